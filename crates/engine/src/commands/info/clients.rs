@@ -1,0 +1,23 @@
+//! The Clients section.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::{Fields, Sources};
+use crate::blocking::as_blocked;
+
+pub(super) fn clients(from: &mut Sources, out: &mut Fields) {
+    out.add("connected_clients", from.call.engine.client_count());
+    out.add("cluster_connections", 0);
+    out.add("maxclients", from.call.engine.config().maxclients);
+    out.add("blocked_clients", from.call.engine.blocked_clients.load(Relaxed));
+    out.add("tracking_clients", from.call.engine.tracking.trackers().by_client.len());
+    out.add("pubsub_clients", from.call.engine.channels.read().clients);
+    out.add("total_blocking_keys", from.sum_shards(|shard| shard.awaited_key_count(|_| true) as u64));
+    out.add(
+        "total_blocking_keys_on_nokey",
+        from.sum_shards(|shard| {
+            shard.awaited_key_count(|waiter| as_blocked(waiter.clone()).wait.ends_with_key) as u64
+        }),
+    );
+    out.add("total_watched_keys", from.sum_shards(|shard| shard.watched_key_count() as u64));
+}

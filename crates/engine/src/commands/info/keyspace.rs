@@ -1,0 +1,37 @@
+//! The keys, by shard and by database.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use slotwise_store::DbStats;
+
+use super::{Fields, Sources};
+
+/// Commands are those of the shard's core's connections; hits and misses are those of its keys.
+pub(super) fn shards(Sources { call, .. }: &mut Sources, out: &mut Fields) {
+    for (index, (shard, core)) in call.db.held().zip(&call.engine.cores).enumerate() {
+        let keys: usize = (0..call.engine.db_count).map(|db| shard.db_stats(db).keys).sum();
+        let stats = &shard.stats;
+        let (clients, commands) = (core.clients.load(Relaxed), core.commands.get());
+        out.add(
+            &format!("shard{index}"),
+            format!(
+                "keys={keys},hits={},misses={},changes={},clients={clients},commands={commands}",
+                stats.hits, stats.misses, stats.changes
+            ),
+        );
+    }
+}
+
+pub(super) fn keyspace(Sources { call, .. }: &mut Sources, out: &mut Fields) {
+    for db in 0..call.engine.db_count {
+        let DbStats { keys, expiring, deadline_sum, with_expiring_fields } = call.db.db_stats(db);
+        if keys > 0 {
+            let mean_deadline = deadline_sum.checked_div(expiring as u128).unwrap_or(0);
+            let avg_ttl = mean_deadline.saturating_sub(call.db.now().into());
+            out.add(
+                &format!("db{db}"),
+                format!("keys={keys},expires={expiring},avg_ttl={avg_ttl},subexpiry={with_expiring_fields}"),
+            );
+        }
+    }
+}

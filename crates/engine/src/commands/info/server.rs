@@ -1,0 +1,37 @@
+//! The process: what it is, and the time that it has used.
+
+use super::{Fields, Sources};
+use crate::REDIS_VERSION;
+use crate::commands::identity::Identity;
+use crate::core::TICKS_PER_SECOND;
+
+pub(super) fn server(Sources { call, process }: &mut Sources, out: &mut Fields) {
+    let (engine, origin) = (call.engine, call.session.origin);
+    let (config, uptime) = (engine.config(), engine.host.uptime().as_secs());
+    let shard_address = origin.shard.and_then(|shard| origin.address_of_shard(shard));
+    out.add("redis_version", REDIS_VERSION);
+    out.add("slotwise_version", env!("CARGO_PKG_VERSION"));
+    out.add("redis_mode", origin.mode());
+    out.add("os", &process.os);
+    out.add("arch_bits", usize::BITS);
+    out.add("multiplexing_api", process.io_driver);
+    out.add("io_driver", process.io_driver);
+    out.add("shards", engine.shard_count());
+    out.add("process_id", process.id);
+    out.add("process_supervised", "no");
+    out.add("run_id", Identity::Run.id(engine));
+    let main_port = if config.port == 0 { config.tls_port } else { config.port };
+    out.add("tcp_port", shard_address.map_or(main_port, |address| address.port()));
+    out.add("server_time_usec", engine.host.unix_time().as_micros());
+    out.add("uptime_in_seconds", uptime);
+    out.add("uptime_in_days", uptime / (24 * 60 * 60));
+    out.add("hz", TICKS_PER_SECOND);
+    out.add("configured_hz", TICKS_PER_SECOND);
+    out.add("executable", process.executable.display());
+    out.add("config_file", config.config_file.clone().unwrap_or_default().display());
+}
+
+pub(super) fn cpu(Sources { process, .. }: &mut Sources, out: &mut Fields) {
+    out.add("used_cpu_sys", format!("{:.6}", process.system_cpu.as_secs_f64()));
+    out.add("used_cpu_user", format!("{:.6}", process.user_cpu.as_secs_f64()));
+}

@@ -8,6 +8,7 @@ mod files;
 mod frameworks;
 mod journal;
 mod lua_libraries;
+mod monitoring;
 mod notifications;
 mod programs;
 mod restore;

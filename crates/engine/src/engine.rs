@@ -164,6 +164,7 @@ impl Engine {
 
     pub(crate) fn reset_stats(&self) {
         self.cores.iter().for_each(|core| core.tallies.reset());
+        self.cores.iter().for_each(|core| core.cycles.reset());
         self.memory.discarded.freed_values.store(0, Ordering::Relaxed);
         *lock(&self.observers.errors) = Default::default();
         let of_cores = self.cores.iter().flat_map(|core| {
@@ -171,6 +172,8 @@ impl Engine {
                 &core.commands,
                 &core.input_bytes,
                 &core.output_bytes,
+                &core.reads,
+                &core.writes,
                 &core.query_limit_disconnections,
                 &core.output_limit_disconnections,
             ]
@@ -181,6 +184,12 @@ impl Engine {
             .for_each(Counter::reset);
     }
 
+    pub fn is_protected_from(&self, origin: &Origin) -> bool {
+        !origin.is_local()
+            && self.config().protected_mode
+            && !self.access.default_login().user.needs_password()
+    }
+
     /// Chooses a core for a new connection, or gives the reply with which to turn it away.
     /// Only one thread calls this.
     pub fn admit(&self, origin: Origin) -> Result<Admitted, &'static str> {
@@ -189,8 +198,7 @@ impl Engine {
         let refusal = if self.client_count() >= config.maxclients {
             Some(TOO_MANY_CLIENTS)
         } else {
-            (config.protected_mode && !login.user.needs_password() && !origin.is_local())
-                .then_some(PROTECTED_MODE)
+            self.is_protected_from(&origin).then_some(PROTECTED_MODE)
         };
         if let Some(reply) = refusal {
             self.connections_refused.add(1);

@@ -65,7 +65,13 @@ pub struct Process {
     pub allocator: &'static str,
     pub allocated_bytes: usize,
     pub peak_allocated_bytes: usize,
+    pub peak_unix_seconds: u64,
+    /// What was allocated before any data or client came.
+    pub startup_bytes: usize,
     pub resident_bytes: usize,
+    /// The resident bytes that no file backs.
+    pub anonymous_bytes: usize,
+    pub has_systemd: bool,
     pub system_memory_bytes: usize,
     pub user_cpu: Duration,
     pub system_cpu: Duration,

@@ -10,6 +10,7 @@ mod core;
 mod directory;
 mod engine;
 mod execute;
+mod health;
 mod host;
 mod intake;
 mod memory;
@@ -27,6 +28,7 @@ mod stats;
 
 pub use self::core::{ConnectionId, Core, Output, Tick};
 pub use engine::{Admitted, Engine};
+pub use health::Health;
 pub use host::{Background, Host, Process};
 pub use persistence::Keeper;
 pub use renaming::check_renamed_commands;

@@ -1,6 +1,7 @@
 //! Counters that one core writes and any core may read.
 
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
 
 use crate::observe::Tallies;
 
@@ -37,14 +38,89 @@ impl Counter {
     }
 }
 
+/// The highest value since the last reset. It has one writer.
+#[derive(Default)]
+pub(crate) struct Peak(AtomicU64);
+
+impl Peak {
+    #[inline]
+    pub fn raise_to(&self, value: u64) {
+        if value > self.get() {
+            self.0.store(value, Relaxed);
+        }
+    }
+
+    #[inline]
+    pub fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+}
+
+/// How much a counter grew in a second, when it was last sampled.
+#[derive(Default)]
+pub(crate) struct Rate {
+    pub value: Counter,
+    last_total: AtomicU64,
+}
+
+impl Rate {
+    pub fn sample(&self, counter: &Counter, period: Duration) {
+        let growth = counter.total() - self.last_total.swap(counter.total(), Relaxed);
+        self.value.set((growth as f64 / period.as_secs_f64()).round() as u64);
+    }
+}
+
+/// The turns of a core's loop that did some work.
+#[derive(Default)]
+pub(crate) struct Cycles {
+    pub count: Counter,
+    pub nanos: Counter,
+    /// Of that time, what went on running steps, on writing the log and on ticks.
+    pub step_nanos: Counter,
+    pub log_nanos: Counter,
+    pub tick_nanos: Counter,
+    pub longest_nanos: Peak,
+    pub most_commands: Peak,
+    pub per_second: Rate,
+    pub nanos_per_second: Rate,
+}
+
+impl Cycles {
+    pub fn reset(&self) {
+        let counters = [&self.count, &self.nanos, &self.step_nanos, &self.log_nanos, &self.tick_nanos];
+        counters.into_iter().for_each(Counter::reset);
+        [&self.longest_nanos, &self.most_commands].into_iter().for_each(|peak| peak.0.store(0, Relaxed));
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct CoreStats {
     pub commands: Counter,
-    pub commands_per_second: Counter,
+    pub commands_per_second: Rate,
     pub input_bytes: Counter,
     pub output_bytes: Counter,
+    pub input_per_second: Rate,
+    pub output_per_second: Rate,
+    pub reads: Counter,
+    pub writes: Counter,
+    pub cycles: Cycles,
+    /// The uptime at the last tick that found its rounds finishing.
+    pub progress_at_ms: Counter,
     pub query_limit_disconnections: Counter,
     pub output_limit_disconnections: Counter,
     pub clients: AtomicUsize,
     pub tallies: Tallies,
+}
+
+impl CoreStats {
+    /// Each with the counter that it follows.
+    pub fn rates(&self) -> [(&Rate, &Counter); 5] {
+        [
+            (&self.commands_per_second, &self.commands),
+            (&self.input_per_second, &self.input_bytes),
+            (&self.output_per_second, &self.output_bytes),
+            (&self.cycles.per_second, &self.cycles.count),
+            (&self.cycles.nanos_per_second, &self.cycles.nanos),
+        ]
+    }
 }

@@ -22,8 +22,7 @@ use tracing::{info, warn};
 
 use self::handshakes::Handshakes;
 pub use self::handshakes::{MAX_HANDSHAKES, refuse};
-pub use self::listener::Accepted;
-use self::listener::Role;
+pub use self::listener::{Accepted, Role};
 use self::listeners::Listeners;
 use crate::control::{Control, Request};
 use crate::{log, open_files, tls};

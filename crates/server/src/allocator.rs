@@ -3,7 +3,8 @@
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::cell::Cell;
-use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicIsize, AtomicU64, Ordering::Relaxed};
+use std::time::UNIX_EPOCH;
 
 use mimalloc::sys;
 
@@ -16,6 +17,7 @@ const CHECKED_REPORT_BYTES: usize = 2 * 1024;
 
 static ALLOCATED: AtomicIsize = AtomicIsize::new(0);
 static PEAK: AtomicIsize = AtomicIsize::new(0);
+static PEAK_UNIX_SECONDS: AtomicU64 = AtomicU64::new(0);
 
 thread_local! {
     static UNREPORTED: Cell<isize> = const { Cell::new(0) };
@@ -48,7 +50,14 @@ fn count(change: isize) {
 
 #[cold]
 fn report(balance: isize) {
-    PEAK.fetch_max(ALLOCATED.fetch_add(balance, Relaxed) + balance, Relaxed);
+    let total = ALLOCATED.fetch_add(balance, Relaxed) + balance;
+    if PEAK.fetch_max(total, Relaxed) < total {
+        PEAK_UNIX_SECONDS.store(UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(), Relaxed);
+    }
+}
+
+pub fn peak_unix_seconds() -> u64 {
+    PEAK_UNIX_SECONDS.load(Relaxed)
 }
 
 /// Gives the calling thread's empty pages back to the allocator's common pool.

@@ -40,6 +40,10 @@ impl Cores {
         }
     }
 
+    pub fn engine(&self) -> Arc<Engine> {
+        self.engine.clone()
+    }
+
     pub fn load_users(&self) -> io::Result<()> {
         self.engine.load_users()
     }
@@ -97,8 +101,8 @@ impl Cores {
         self.engine.request_shutdown();
     }
 
-    pub fn adopt(&self, Accepted { socket, peer, local, shard, tls }: Accepted) {
-        match self.engine.admit(Origin { peer, local, shard, socket: socket.as_raw_fd() }) {
+    pub fn adopt(&self, Accepted { socket, peer, local, role, tls }: Accepted) {
+        match self.engine.admit(Origin { peer, local, shard: role.shard(), socket: socket.as_raw_fd() }) {
             Ok(admitted) => self.tell(admitted.core, Message::Serve(socket, tls, admitted)),
             Err(refusal) => refuse(socket, tls, refusal),
         }

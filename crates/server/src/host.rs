@@ -1,7 +1,7 @@
 //! The real machine, as the engine sees it.
 
 use std::os::fd::{BorrowedFd, OwnedFd};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant, SystemTime};
 
 use crossbeam_channel::Sender;
@@ -14,6 +14,15 @@ use crate::allocator;
 use crate::background::BackgroundThreads;
 use crate::control::Control;
 use crate::disk::SystemDisk;
+
+/// How things stood when the cores were ready, before any data was loaded.
+#[derive(Clone, Copy, Default)]
+pub struct Start {
+    pub allocated_bytes: usize,
+    pub has_systemd: bool,
+}
+
+pub static START: OnceLock<Start> = OnceLock::new();
 
 pub struct Machine {
     pub started: Instant,
@@ -83,6 +92,8 @@ impl Host for Machine {
         let (system, kernel) = (rustix::system::sysinfo(), rustix::system::uname());
         let names = [kernel.sysname(), kernel.release(), kernel.machine()];
         let (user_cpu, system_cpu) = cpu_times();
+        let (resident_bytes, file_bytes) = resident_bytes().unwrap_or_default();
+        let start = START.get().copied().unwrap_or_default();
         Process {
             id: std::process::id(),
             os: names.map(|name| name.to_string_lossy()).join(" "),
@@ -91,7 +102,11 @@ impl Host for Machine {
             allocator: allocator::NAME,
             allocated_bytes,
             peak_allocated_bytes,
-            resident_bytes: resident_pages().unwrap_or(0) * rustix::param::page_size(),
+            peak_unix_seconds: allocator::peak_unix_seconds(),
+            startup_bytes: start.allocated_bytes,
+            resident_bytes,
+            anonymous_bytes: resident_bytes.saturating_sub(file_bytes),
+            has_systemd: start.has_systemd,
             system_memory_bytes: system.totalram as usize * system.mem_unit as usize,
             user_cpu,
             system_cpu,
@@ -99,8 +114,11 @@ impl Host for Machine {
     }
 }
 
-fn resident_pages() -> Option<usize> {
-    std::fs::read_to_string("/proc/self/statm").ok()?.split(' ').nth(1)?.parse().ok()
+/// All of them, and those that files back.
+fn resident_bytes() -> Option<(usize, usize)> {
+    let statm = std::fs::read_to_string("/proc/self/statm").ok()?;
+    let column = |at| Some(statm.split(' ').nth(at)?.parse::<usize>().ok()? * rustix::param::page_size());
+    column(1).zip(column(2))
 }
 
 #[allow(unsafe_code)]

@@ -1,7 +1,6 @@
 //! Writes `tracing` events as lines in Redis's layout, which log tools already know.
 //! The levels debug, verbose, notice and warning are `trace!`, `debug!`, `info!` and `warn!`.
 
-use std::backtrace::Backtrace;
 use std::fmt::{self, Write as _};
 use std::fs::File;
 use std::io::{self, Write as _};
@@ -49,19 +48,6 @@ pub fn fatal(message: &str) {
     if let Some(file) = FILE.get() {
         file.append(&line(Level::ERROR, message));
     }
-}
-
-/// A thread that panics may hold a shard in mid-write, so the others must not carry on.
-pub fn abort_on_panic() {
-    std::panic::set_hook(Box::new(|panic| {
-        let thread = std::thread::current();
-        let (version, name) = (env!("CARGO_PKG_VERSION"), thread.name().unwrap_or("unnamed"));
-        let backtrace = Backtrace::force_capture();
-        format!("A bug stopped Slotwise {version}: thread '{name}' {panic}\n{backtrace}")
-            .lines()
-            .for_each(fatal);
-        std::process::abort();
-    }));
 }
 
 struct LogFile {

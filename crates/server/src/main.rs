@@ -6,11 +6,13 @@ mod args;
 mod background;
 mod control;
 mod cores;
+mod crash;
 mod daemon;
 mod disk;
 mod driver;
 mod host;
 mod log;
+mod metrics;
 mod open_files;
 mod os;
 mod reclaimer;
@@ -24,8 +26,10 @@ use std::time::Duration;
 use slotwise_config::{Config, MAX_SHARDS};
 use tracing::{info, warn};
 
-use crate::acceptor::Acceptor;
+use crate::acceptor::{Accepted, Acceptor, Role};
 use crate::cores::Cores;
+use crate::host::{START, Start};
+use crate::metrics::Metrics;
 use crate::os::{at_path, because};
 use crate::systemd::Systemd;
 
@@ -33,7 +37,7 @@ use crate::systemd::Systemd;
 const QUICK_LOAD: Duration = Duration::from_millis(250);
 
 fn main() -> ExitCode {
-    log::abort_on_panic();
+    crash::abort_on_panic();
     match configure().and_then(serve) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
@@ -75,9 +79,12 @@ fn serve(mut config: Config) -> io::Result<()> {
     let (acceptor, control) = Acceptor::open(&config)?;
     // Only once the ports are ours, so that a second server cannot replace the first one's file.
     let pid_file = daemon::write_pid_file(&config);
-    let shards = config.shards;
+    let (shards, has_metrics) = (config.shards, config.metrics_port != 0);
     let cores = Cores::start(config, control.clone()).map_err(because("Cannot start the cores"))?;
     cores.load_users().map_err(because("Cannot load the users"))?;
+    let metrics = has_metrics.then(|| Metrics::start(cores.engine())).transpose();
+    let metrics = metrics.map_err(because("Cannot serve metrics"))?;
+    START.get_or_init(|| Start { allocated_bytes: allocator::usage().0, has_systemd: systemd.is_some() });
     info!("Server initialized, shards: {shards}");
 
     let (endpoints, (done, quick_load)) = (acceptor.endpoints(), crossbeam_channel::bounded(1));
@@ -91,7 +98,13 @@ fn serve(mut config: Config) -> io::Result<()> {
         _ = done.send(());
     })?;
     _ = quick_load.recv_timeout(QUICK_LOAD);
-    let outcome = acceptor.run(|connection| cores.adopt(connection), || cores.request_shutdown());
+    let adopt = |connection: Accepted| match &metrics {
+        Some(metrics) if connection.role == Role::Metrics => {
+            metrics.adopt(connection.socket, connection.peer)
+        }
+        _ => cores.adopt(connection),
+    };
+    let outcome = acceptor.run(adopt, || cores.request_shutdown());
     systemd.into_iter().for_each(Systemd::stopping);
     let outcome = outcome.and(cores.stop());
     drop(pid_file);

@@ -7,6 +7,7 @@ use slotwise_config::Config;
 use tracing::warn;
 
 use crate::acceptor::MAX_HANDSHAKES;
+use crate::metrics::MAX_METRICS_SOCKETS;
 
 const RESERVED: usize = 32;
 /// A core's rings, wake-up descriptors and files.
@@ -15,7 +16,8 @@ const RESERVED_PER_SHARD: usize = 8;
 fn reserved(config: &Config) -> usize {
     let shard_listeners = if config.shard_ports { config.bind.len() } else { 0 };
     let handshakes = if config.tls_port == 0 { 0 } else { MAX_HANDSHAKES };
-    RESERVED + handshakes + config.shards * (RESERVED_PER_SHARD + shard_listeners)
+    let scrapers = if config.metrics_port == 0 { 0 } else { MAX_METRICS_SOCKETS + config.bind.len() };
+    RESERVED + scrapers + handshakes + config.shards * (RESERVED_PER_SHARD + shard_listeners)
 }
 
 /// Raises the limit as far as `maxclients` needs or the system allows, and says how many of them fit.

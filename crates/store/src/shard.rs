@@ -28,6 +28,9 @@ pub type Garbage = Box<dyn Send>;
 pub struct Stats {
     pub hits: u64,
     pub misses: u64,
+    /// The steps that have run here, and how long they held the shard.
+    pub steps: u64,
+    pub busy_nanos: u64,
     pub changes: u64,
     pub expired: u64,
     /// Those of `expired` that no command came across first.

@@ -40,6 +40,7 @@ fn debug(call: &mut Call, args: &mut Args) -> Outcome {
             let seconds = String::from_utf8_lossy(args.bytes()?).parse().unwrap_or(0.0);
             std::thread::sleep(Duration::try_from_secs_f64(seconds).unwrap_or_default());
         }
+        (b"PANIC", 0 | 1) | (b"SEGFAULT" | b"ASSERT", 0) => super::crash::panic(call, args)?,
         (b"RELOAD", _) => reload(call, args)?,
         (b"LOADAOF", 0) if call.engine.persistence.status().log_on_disk.is_none() => {
             return Err(Error::new("ERR Error loading the AOF: there is none"));

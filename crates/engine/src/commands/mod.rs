@@ -6,6 +6,7 @@ mod cluster;
 mod command;
 mod config;
 mod connection;
+mod crash;
 mod debug;
 mod digest;
 mod fields;
@@ -27,6 +28,7 @@ use slotwise_store::Keyspace;
 
 pub(crate) use clients::describe as describe_client;
 pub(crate) use connection::reset;
+pub(crate) use info::whole_info;
 
 use crate::Engine;
 use crate::registry::{Control, REGISTRY, Registered, Run};

@@ -180,6 +180,7 @@ impl Core {
     pub fn sent(&mut self, id: ConnectionId, bytes: usize) {
         self.clients.connections[id].last_heard = self.uptime;
         self.stats().output_bytes.add(bytes as u64);
+        self.stats().writes.add(1);
     }
 
     /// Takes back a buffer that has been sent.

@@ -38,6 +38,7 @@ impl Core {
     #[inline]
     pub fn receive(&mut self, id: ConnectionId, mut bytes: &[u8]) {
         self.stats().input_bytes.add(bytes.len() as u64);
+        self.stats().reads.add(1);
         self.close_dismissed();
         let connection = &mut self.clients.connections[id];
         connection.last_heard = self.uptime;

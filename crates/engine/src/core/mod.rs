@@ -6,6 +6,7 @@ mod clients;
 mod input;
 mod output_limits;
 mod pause;
+mod pulse;
 mod pushes;
 mod waiting;
 
@@ -70,8 +71,7 @@ pub struct Core {
     uptime: Duration,
     next_tick: Duration,
     ticks: u64,
-    /// The time and the command count at the last whole second.
-    rate_sample: (Duration, u64),
+    pulse: pulse::Pulse,
 }
 
 struct Worker {
@@ -120,7 +120,7 @@ impl Core {
             uptime: engine.host.uptime(),
             next_tick: Duration::ZERO,
             ticks: 0,
-            rate_sample: (Duration::ZERO, 0),
+            pulse: pulse::Pulse::default(),
             engine,
         }
     }
@@ -323,13 +323,10 @@ impl Core {
         }
         self.ticks += 1;
         if self.ticks.is_multiple_of(TICKS_PER_SECOND) {
-            let sample = (self.uptime, self.stats().commands.total());
-            let (then, commands_then) = std::mem::replace(&mut self.rate_sample, sample);
-            let rate = (sample.1 - commands_then) as f64 / (sample.0 - then).as_secs_f64();
-            self.stats().commands_per_second.set(rate.round() as u64);
             self.close_idle_connections();
             self.check_all_outboxes();
         }
+        self.take_pulse();
     }
 
     #[inline]

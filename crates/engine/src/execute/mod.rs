@@ -42,7 +42,10 @@ impl Executor<'_> {
     #[inline]
     pub fn finish(self) {
         self.scratch.to_ring.drain(..).for_each(|core| self.engine.ring(core));
-        self.scratch.segments.drain(..).for_each(|segment| self.engine.flush_log(segment));
+        for segment in self.scratch.segments.drain(..) {
+            let took = self.engine.flush_log(segment);
+            self.engine.cores[self.core].cycles.log_nanos.add(took.as_nanos() as u64);
+        }
         self.scratch.batches.drain(..).for_each(|batch| batch.encode(self.engine));
     }
 
@@ -91,7 +94,7 @@ impl Runner<Box<Shard>, Work> for Executor<'_> {
         let cx = Context::new(db, reply);
         let scripts = (&mut self.scratch.interpreter, &mut *self.serve_clients as &mut dyn FnMut());
         let tallies = &self.engine.cores[self.core].tallies;
-        PartRun {
+        let took = PartRun {
             engine: self.engine,
             tallies,
             work,
@@ -104,6 +107,8 @@ impl Runner<Box<Shard>, Work> for Executor<'_> {
             transaction: None,
         }
         .run(steps, ends);
+        let nanos = took.as_nanos() as u64;
+        self.engine.cores[self.core].cycles.step_nanos.add(nanos);
         if work.is_logged && !effects.abandoned {
             self.queue_block(round, part, effects);
         }
@@ -115,6 +120,8 @@ impl Runner<Box<Shard>, Work> for Executor<'_> {
         *pushed = !effects.parcels.is_empty();
         for index in members() {
             let shard = held[index].as_mut().expect("the part holds it");
+            shard.stats.steps += work.steps_of_shard[index].len() as u64;
+            shard.stats.busy_nanos += nanos;
             self.engine.review_memory(index, shard);
             self.scratch.batches.extend(Batch::take(self.engine, index, shard));
             if work.may_write {

@@ -35,10 +35,12 @@ pub(super) struct PartRun<'a> {
 }
 
 impl PartRun<'_> {
+    /// Returns the time that they took.
     #[inline(never)]
-    pub fn run(&mut self, mut steps: &[u32], ends: &mut Vec<Mark>) {
+    pub fn run(&mut self, mut steps: &[u32], ends: &mut Vec<Mark>) -> Duration {
         let work = self.work;
-        let mut started = self.engine.host.uptime();
+        let first_started = self.engine.host.uptime();
+        let mut started = first_started;
         while !steps.is_empty() {
             let mut batch = steps.split_off(..self.prefetch(steps)).expect("those steps are there");
             while !batch.is_empty() {
@@ -53,6 +55,7 @@ impl PartRun<'_> {
             }
         }
         self.serve_waiters();
+        started - first_started
     }
 
     #[inline(always)]

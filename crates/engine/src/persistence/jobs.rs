@@ -7,6 +7,7 @@ use tracing::{info, warn};
 
 use super::{Purpose, Snapshot, load, save_now};
 use crate::Engine;
+use crate::commands::whole_info;
 use crate::round::lock;
 
 pub(crate) enum Job {
@@ -17,6 +18,8 @@ pub(crate) enum Job {
     },
     /// For DEBUG LOADAOF.
     ReloadLog,
+    /// Gives the text of `INFO everything` to this.
+    Report(Box<dyn FnOnce(String) + Send>),
     ShutDown,
 }
 
@@ -31,6 +34,11 @@ impl Engine {
     #[inline]
     pub(crate) fn has_jobs(&self) -> bool {
         self.persistence.has_jobs.load(SeqCst)
+    }
+
+    /// `deliver` gets the text of `INFO everything` while every shard is held, so it must not wait.
+    pub fn request_info(&self, deliver: impl FnOnce(String) + Send + 'static) {
+        self.request(Job::Report(Box::new(deliver)));
     }
 
     /// As SHUTDOWN does, this saves first if there are save points, and keeps serving if that fails.
@@ -53,6 +61,7 @@ pub(crate) fn run_jobs(engine: &Engine, db: &mut Keyspace, place: u64, through_r
             Job::ReloadLog => {
                 load::reload_log(engine, db).unwrap_or_else(|error| warn!("DEBUG LOADAOF failed: {error}"))
             }
+            Job::Report(deliver) => deliver(whole_info(engine, db)),
             Job::ShutDown => _ = shut_down(engine, db, None, false),
         }
     }

@@ -46,6 +46,7 @@ impl Keeper {
     /// Returns how long it may wait before the next turn, unless it is woken.
     pub fn turn(&mut self) -> Duration {
         let persistence = &self.engine.persistence;
+        assert!(!persistence.keeper_must_panic.load(SeqCst), "DEBUG asked for a panic");
         if persistence.loading.load(SeqCst) || persistence.halted.load(SeqCst) {
             return IDLE_WAIT;
         }

@@ -76,6 +76,8 @@ pub(crate) struct Persistence {
     log_missing: AtomicBool,
     /// The final save is done, so nothing more may be acknowledged.
     pub halted: AtomicBool,
+    /// Set by DEBUG PANIC.
+    pub keeper_must_panic: AtomicBool,
     status: Mutex<Status>,
     files: Mutex<files::Files>,
     jobs: Mutex<Vec<Job>>,
@@ -104,6 +106,7 @@ impl Persistence {
             save_failed: AtomicBool::new(false),
             log_missing: AtomicBool::new(false),
             halted: AtomicBool::new(false),
+            keeper_must_panic: AtomicBool::new(false),
             status: Mutex::default(),
             files: Mutex::default(),
             jobs: Mutex::default(),
@@ -190,11 +193,13 @@ impl Engine {
         self.persistence.log.last_round()
     }
 
-    pub(crate) fn flush_log(&self, segment: usize) {
-        if self.persistence.log.flush(segment, self.host.uptime()) {
+    pub(crate) fn flush_log(&self, segment: usize) -> Duration {
+        let started = self.host.uptime();
+        if self.persistence.log.flush(segment, started) {
             self.host.wake_background(Background::Syncer(segment));
         }
         self.ring_acknowledged();
+        self.host.uptime() - started
     }
 
     /// Rings the cores that hold replies which may now be sent.

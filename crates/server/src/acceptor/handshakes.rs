@@ -12,7 +12,7 @@ use mio::{Interest, Registry, Token};
 use rustls::{ServerConfig, ServerConnection};
 use tracing::debug;
 
-use super::Accepted;
+use super::{Accepted, Role};
 
 pub const MAX_HANDSHAKES: usize = 256;
 const TIME_LIMIT: Duration = Duration::from_secs(10);
@@ -77,7 +77,7 @@ impl Handshakes {
                         socket: stream.into(),
                         peer: Some(peer),
                         local,
-                        shard: None,
+                        role: Role::Tls,
                         tls: Some(tls),
                     });
                 }

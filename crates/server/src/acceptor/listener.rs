@@ -29,8 +29,8 @@ pub struct Accepted {
     /// None on the Unix socket, as is `local`.
     pub peer: Option<SocketAddr>,
     pub local: Option<SocketAddr>,
-    /// The shard whose own port the client connected to.
-    pub shard: Option<usize>,
+    /// That of the port that the client connected to.
+    pub role: Role,
     /// On the TLS port, once the handshake is complete.
     pub tls: Option<Box<ServerConnection>>,
 }
@@ -40,6 +40,7 @@ pub enum Role {
     Main,
     Shard(usize),
     Tls,
+    Metrics,
 }
 
 impl Role {
@@ -113,7 +114,7 @@ impl Listener {
             tune(&socket, keepalive_secs)?;
             debug!("Accepted {peer}");
         }
-        Ok(Accepted { socket, peer, local, shard: self.role.shard(), tls: None })
+        Ok(Accepted { socket, peer, local, role: self.role, tls: None })
     }
 }
 

@@ -37,7 +37,7 @@ impl Listeners {
             let opened = patiently(|| Listener::unix(path, config, registry));
             listeners.unix = Some(opened.map_err(at_path("Failed opening Unix socket", path))?);
         }
-        if listeners.tcp.is_empty() && listeners.unix.is_none() {
+        if listeners.tcp.values().all(|listener| listener.role == Role::Metrics) && listeners.unix.is_none() {
             return Err(io::Error::other(
                 "Configured to not listen anywhere: set port or tls-port and bind, or unixsocket",
             ));
@@ -111,6 +111,7 @@ impl fmt::Display for Listeners {
         let describe = |(address, listener): (&SocketAddr, &Listener)| match listener.role {
             Role::Main => Some(format!("tcp {address}")),
             Role::Tls => Some(format!("tls {address}")),
+            Role::Metrics => Some(format!("metrics {address}")),
             Role::Shard(_) => None,
         };
         let mut parts: Vec<_> = self.tcp.iter().filter_map(describe).collect();
@@ -190,6 +191,11 @@ fn ports(config: &Config) -> io::Result<Vec<(u16, Role)>> {
         return Err(io::Error::other(format!("tls-port {} is also port or a shard port", config.tls_port)));
     }
     ports.extend((config.tls_port != 0).then_some((config.tls_port, Role::Tls)));
+    if ports.iter().any(|&(port, _)| port == config.metrics_port) {
+        let port = config.metrics_port;
+        return Err(io::Error::other(format!("metrics-port {port} is also port, tls-port or a shard port")));
+    }
+    ports.extend((config.metrics_port != 0).then_some((config.metrics_port, Role::Metrics)));
     Ok(ports)
 }
 

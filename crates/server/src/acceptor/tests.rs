@@ -51,7 +51,8 @@ impl Running {
 
     /// What each of four ports from `first` leads to.
     fn ports(&self, host: &str, first: u16) -> Vec<String> {
-        let name = |accepted: Accepted| accepted.shard.map_or("main".into(), |shard| shard.to_string());
+        let name =
+            |accepted: Accepted| accepted.role.shard().map_or("main".into(), |shard| shard.to_string());
         (first..first + 4).map(|port| self.connect(host, port).map_or("closed".into(), name)).collect()
     }
 }

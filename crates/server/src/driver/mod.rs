@@ -94,6 +94,9 @@ impl Worker {
             }
             let timeout = if polling { Duration::ZERO } else { core.sleep_allowed() };
             let worked = serving.turn(core, timeout);
+            if worked {
+                core.end_cycle();
+            }
             polling = idle.should_poll(
                 core.uptime(),
                 worked,

@@ -12,6 +12,8 @@ pub(super) fn clients(from: &mut Sources, out: &mut Fields) {
     out.add("blocked_clients", from.call.engine.blocked_clients.load(Relaxed));
     out.add("tracking_clients", from.call.engine.tracking.trackers().by_client.len());
     out.add("pubsub_clients", from.call.engine.channels.read().clients);
+    let cards = from.call.engine.directory.all();
+    out.add("watching_clients", cards.iter().filter(|card| card.state().watches > 0).count());
     out.add("total_blocking_keys", from.sum_shards(|shard| shard.awaited_key_count(|_| true) as u64));
     out.add(
         "total_blocking_keys_on_nokey",

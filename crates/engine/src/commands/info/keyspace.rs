@@ -6,7 +6,7 @@ use slotwise_store::DbStats;
 
 use super::{Fields, Sources};
 
-/// Commands are those of the shard's core's connections; hits and misses are those of its keys.
+/// The figures from `clients` on are those of the shard's core, which serves its own connections on any shard.
 pub(super) fn shards(Sources { call, .. }: &mut Sources, out: &mut Fields) {
     for (index, (shard, core)) in call.db.held().zip(&call.engine.cores).enumerate() {
         let keys: usize = (0..call.engine.db_count).map(|db| shard.db_stats(db).keys).sum();
@@ -15,8 +15,14 @@ pub(super) fn shards(Sources { call, .. }: &mut Sources, out: &mut Fields) {
         out.add(
             &format!("shard{index}"),
             format!(
-                "keys={keys},hits={},misses={},changes={},clients={clients},commands={commands}",
-                stats.hits, stats.misses, stats.changes
+                "keys={keys},hits={},misses={},changes={},steps={},busy_usec={},\
+                 clients={clients},commands={commands},core_busy_usec={}",
+                stats.hits,
+                stats.misses,
+                stats.changes,
+                stats.steps,
+                stats.busy_nanos / 1000,
+                core.cycles.nanos.get() / 1000
             ),
         );
     }

@@ -14,6 +14,12 @@ pub(super) fn memory(Sources { call, process }: &mut Sources, out: &mut Fields) 
     out.add_bytes("used_memory_rss", resident);
     out.add_bytes("used_memory_peak", process.peak_allocated_bytes);
     out.add("used_memory_peak_perc", format!("{:.2}%", 100.0 * ratio(used, process.peak_allocated_bytes)));
+    out.add("used_memory_peak_time", process.peak_unix_seconds);
+    out.add("used_memory_startup", process.startup_bytes);
+    out.add("allocator_allocated", used);
+    out.add("allocator_resident", process.anonymous_bytes);
+    out.add("rss_overhead_ratio", format!("{:.2}", ratio(resident, process.anonymous_bytes)));
+    out.add("rss_overhead_bytes", resident - process.anonymous_bytes);
     out.add_bytes("total_system_memory", process.system_memory_bytes);
     scripts_memory(&call.engine.scripts, out);
     let (config, discarded) = (call.engine.config(), &call.engine.memory.discarded);

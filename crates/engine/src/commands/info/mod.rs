@@ -1,6 +1,7 @@
 //! INFO.
 
 mod clients;
+mod event_loop;
 mod keyspace;
 mod memory;
 mod persistence;
@@ -12,13 +13,15 @@ use std::cell::LazyCell;
 
 use slotwise_commands::table::Reach;
 use slotwise_commands::{Args, Outcome};
-use slotwise_store::Shard;
+use slotwise_resp::Reply;
+use slotwise_store::{Keyspace, Shard};
 
 use super::fields::Fields;
 use super::{Call, Command, Family, observe};
-use crate::Process;
 use crate::registry::Run::Ordered;
+use crate::session::Session;
 use crate::stats::{CoreStats, Counter};
+use crate::{Engine, Origin, Process};
 
 pub(super) const FAMILY: Family = Family::new(
     "server",
@@ -37,6 +40,7 @@ const SECTIONS: &[(&str, Section)] = &[
     ("Clients", clients::clients),
     ("Memory", memory::memory),
     ("Persistence", persistence::persistence),
+    ("Threads", event_loop::threads),
     ("Stats", stats::stats),
     ("Replication", replication::replication),
     ("CPU", server::cpu),
@@ -48,10 +52,13 @@ const SECTIONS: &[(&str, Section)] = &[
     ("Cluster", replication::cluster),
     ("Shards", keyspace::shards),
     ("Keyspace", keyspace::keyspace),
+    ("Debug", event_loop::debug),
 ];
 
 /// They are long, so only `all` has them.
 const ON_REQUEST: [&str; 3] = ["Commandstats", "Latencystats", "Shards"];
+/// Not even `all` has it.
+const BY_NAME: &str = "Debug";
 
 struct Sources<'a, 'call> {
     call: &'a mut Call<'call>,
@@ -72,7 +79,20 @@ impl Sources<'_, '_> {
 fn info(call: &mut Call, args: &mut Args) -> Outcome {
     let asks_for = |name: &str| args.clone().any(|arg| arg.eq_ignore_ascii_case(name.as_bytes()));
     let (usual, all) = (!args.has_more() || asks_for("default"), asks_for("all") || asks_for("everything"));
-    let is_wanted = |title| all || (usual && !ON_REQUEST.contains(&title)) || asks_for(title);
+    let is_in_group = |title: &str| title != BY_NAME && (all || (usual && !ON_REQUEST.contains(&title)));
+    let out = report(call, |title| is_in_group(title) || asks_for(title));
+    call.reply.text(out.text());
+    Ok(())
+}
+
+/// `INFO everything`, for no client. `db` holds every shard.
+pub(crate) fn whole_info(engine: &Engine, db: &mut Keyspace) -> String {
+    let session = &mut Session::new(0, 0, Origin::default(), engine.access.default_login());
+    let call = &mut Call { db: db.reborrow(), reply: &mut Reply::default(), session, engine };
+    report(call, |title| title != BY_NAME).text().into()
+}
+
+fn report(call: &mut Call, is_wanted: impl Fn(&str) -> bool) -> Fields {
     let host = &call.engine.host;
     let read_process = || host.process();
     let mut sources = Sources { call, process: LazyCell::new(&read_process) };
@@ -81,6 +101,5 @@ fn info(call: &mut Call, args: &mut Args) -> Outcome {
         out.heading(title);
         section(&mut sources, &mut out);
     }
-    call.reply.text(out.text());
-    Ok(())
+    out
 }

@@ -8,9 +8,25 @@ pub(super) fn stats(from: &mut Sources, out: &mut Fields) {
     let engine = from.call.engine;
     out.add("total_connections_received", engine.connections_admitted.get());
     out.add("total_commands_processed", from.sum_cores(|core| &core.commands));
-    out.add("instantaneous_ops_per_sec", from.sum_cores(|core| &core.commands_per_second));
+    out.add("instantaneous_ops_per_sec", from.sum_cores(|core| &core.commands_per_second.value));
     out.add("total_net_input_bytes", from.sum_cores(|core| &core.input_bytes));
     out.add("total_net_output_bytes", from.sum_cores(|core| &core.output_bytes));
+    let kbps = |bytes: u64| format!("{:.2}", bytes as f64 / 1024.0);
+    out.add("instantaneous_input_kbps", kbps(from.sum_cores(|core| &core.input_per_second.value)));
+    out.add("instantaneous_output_kbps", kbps(from.sum_cores(|core| &core.output_per_second.value)));
+    out.add("total_reads_processed", from.sum_cores(|core| &core.reads));
+    out.add("total_writes_processed", from.sum_cores(|core| &core.writes));
+    super::event_loop::cycles(from, out);
+    // Nothing replicates, so these have nothing to count.
+    for field in [
+        "total_net_repl_input_bytes",
+        "total_net_repl_output_bytes",
+        "sync_full",
+        "sync_partial_ok",
+        "sync_partial_err",
+    ] {
+        out.add(field, 0);
+    }
     out.add("rejected_connections", engine.connections_refused.get());
     out.add("expired_subkeys", from.sum_shards(|shard| shard.stats.expired_fields));
     out.add("expired_subkeys_active", from.sum_shards(|shard| shard.stats.expired_fields_actively));
@@ -36,6 +52,7 @@ pub(super) fn stats(from: &mut Sources, out: &mut Fields) {
         "client_output_buffer_limit_disconnections",
         from.sum_cores(|core| &core.output_limit_disconnections),
     );
+    out.add("latest_fork_usec", 0);
     out.add("total_forks", 0);
     out.add("total_error_replies", lock(&engine.observers.errors).total);
     out.add(

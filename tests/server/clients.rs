@@ -88,3 +88,50 @@ fn a_pause_holds_writes_and_what_follows_them_and_lets_reads_pass() {
         assert_eq!(operator.info("blocked_clients"), "0");
     });
 }
+
+#[test]
+fn nothing_is_written_after_a_pause_has_been_confirmed() {
+    on_every_setup(|server| {
+        let (mut operator, mut writers) = (server.client(), [(); 4].map(|()| server.client()));
+        for _ in 0..20 {
+            writers.iter_mut().for_each(|writer| writer.send_raw("INCR cat\r\n".repeat(2000)));
+            operator.check("CLIENT PAUSE 600000 WRITE", "OK");
+            let counts = [(); 3].map(|()| operator.call("GET cat"));
+            assert_eq!(counts[0], counts[2]);
+            operator.check("CLIENT UNPAUSE", "OK");
+            writers.iter_mut().for_each(|writer| drop(writer.read_many(2000)));
+        }
+    });
+}
+
+#[test]
+fn a_pause_hides_what_expires_and_removes_nothing() {
+    on_every_setup(|server| {
+        let mut client = server.client();
+        let expiring = ["SET cat 1 PX 1", "HSET fox a 1 b 2", "HPEXPIRE fox 1 FIELDS 1 a"];
+        client.pipeline(["MULTI"].into_iter().chain(expiring).chain(["CLIENT PAUSE 600000 WRITE", "EXEC"]));
+        wait_until("the deadline", || show(&client.call("GET cat")) == "nil");
+        client.check("HGETALL fox", "[b 2]");
+        client.check("DBSIZE", "2");
+        client.check("SET cat", "-ERR wrong number of arguments for 'set' command");
+        assert_eq!([client.info("expired_keys"), client.info("expired_subkeys")], ["0", "0"]);
+        client.check("CLIENT UNPAUSE", "OK");
+        client.await_info("expired_keys", "1");
+        client.await_info("expired_subkeys", "1");
+    });
+}
+
+#[test]
+fn a_no_touch_client_leaves_idle_times_alone_except_by_touch() {
+    on_every_setup(|server| {
+        let mut client = server.client();
+        client.check("SET cat 1", "OK");
+        let slotwise_testkit::Frame::Bulk(dump) = client.call("DUMP cat") else { panic!("DUMP failed") };
+        client.call_args(&[&b"RESTORE"[..], b"fox", b"0", &dump, b"IDLETIME", b"1000"]);
+        client.pipeline(["CLIENT NO-TOUCH ON", "GET fox", "MGET cat fox"]);
+        assert!(client.text("CLIENT INFO").contains(" flags=T "));
+        assert!(client.integer("OBJECT IDLETIME fox") >= 1000);
+        client.check("TOUCH fox", "1");
+        assert!(client.integer("OBJECT IDLETIME fox") < 1000);
+    });
+}

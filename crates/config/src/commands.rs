@@ -25,8 +25,10 @@ impl Config {
     }
 
     fn matches_of(&self, setting: &Setting, patterns: &[&[u8]]) -> impl Iterator<Item = (String, Vec<u8>)> {
-        let names =
-            setting.names().filter_map(|name| patterns.iter().find_map(|asked| spelling(name, asked)));
+        let may_ask = |asked: &&&[u8]| setting.change != Change::Hidden || setting.is_named(asked);
+        let names = setting
+            .names()
+            .filter_map(move |name| patterns.iter().filter(may_ask).find_map(|asked| spelling(name, asked)));
         names.map(|name| (name, (setting.get)(self)))
     }
 
@@ -34,12 +36,13 @@ impl Config {
     pub fn changed(&self, pairs: &[(&[u8], &[u8])], client_is_local: bool) -> Result<Config, Vec<u8>> {
         // A fault in any name is reported ahead of a fault in any value.
         let mut settings: Vec<&Setting> = Vec::new();
-        for &(name, _) in pairs {
+        for &(name, value) in pairs {
             let unknown =
                 || line(&[b"ERR Unknown option or number of arguments for CONFIG SET - '", name, b"'"]);
             let setting = table::find(name).ok_or_else(unknown)?;
             match setting.change {
-                Change::AtStart => return Err(refusal(name, "can't set immutable config")),
+                Change::Fixed if (setting.get)(self) == value => settings.push(setting),
+                Change::AtStart | Change::Fixed => return Err(refusal(name, "can't set immutable config")),
                 Change::Protected if !self.enable_protected_configs.allows(client_is_local) => {
                     return Err(refusal(name, "can't set protected config"));
                 }

@@ -12,6 +12,7 @@ mod percentiles;
 mod policy;
 mod rewrite;
 mod setting;
+mod share;
 mod table;
 
 pub use choices::{
@@ -26,7 +27,8 @@ pub use output_limits::{OutputLimit, OutputLimits};
 pub use policy::{Criterion, Victims};
 pub use rewrite::{Adaptation, UserEdit, replace_file};
 pub use setting::{Change, Setting};
-pub use table::{Config, MAX_SHARDS, SETTINGS, all_settings};
+pub use share::Share;
+pub use table::{Config, MAX_SHARDS, SETTINGS, all_settings, is_secret};
 
 /// The system's words for an error, as Redis quotes them: without Rust's "(os error 2)".
 pub fn os_cause(error: &std::io::Error) -> String {

@@ -11,7 +11,11 @@ pub enum Change {
     Secret,
     /// Only for the clients that `enable-protected-configs` allows.
     Protected,
+    /// Live, and CONFIG GET gives it only when asked by name.
+    Hidden,
     AtStart,
+    /// At start, but CONFIG SET may repeat its value: tools that restore all settings know only Redis's fixed ones.
+    Fixed,
 }
 
 pub struct Setting {

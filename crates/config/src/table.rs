@@ -8,6 +8,7 @@ use crate::notices::{Letters, NoticeFlags};
 use crate::output_limits::{ByClass, OutputLimits};
 use crate::percentiles::{Numbers, Percentiles};
 use crate::setting::{Change, Setting, settings};
+use crate::share::{MemoryOrPercent, Share};
 
 pub const MAX_SHARDS: usize = 1024;
 
@@ -96,11 +97,11 @@ settings! {
     "tls-session-cache-timeout" => tls_session_cache_timeout: u32 = 300, Integer(0, INT_MAX), Live;
 
     /// The number of shards, each with its own thread; 0 for one per available CPU.
-    "shards" => shards: usize = 0, Integer(0, MAX_SHARDS as i64), AtStart;
+    "shards" => shards: usize = 0, Integer(0, MAX_SHARDS as i64), Fixed;
     /// Also listen on `port` + 1 + i for shard i, where cluster clients reach its slots directly.
-    "shard-ports" => shard_ports: bool = false, YesNo, AtStart;
+    "shard-ports" => shard_ports: bool = false, YesNo, Fixed;
     /// How sockets are served; `auto` takes io_uring, or epoll where the system refuses io_uring.
-    "io-driver" => io_driver: IoDriver = IoDriver::Auto, OneOf, AtStart;
+    "io-driver" => io_driver: IoDriver = IoDriver::Auto, OneOf, Fixed;
     /// Microseconds for which a core polls before it sleeps, while requests come that close together; 0 for never. Off under a CPU quota.
     "busy-poll-us" => busy_poll_us: u32 = 60, Integer(0, 1000), Live;
     /// Has no effect: every shard does its own I/O, so `shards` replaces it.
@@ -110,6 +111,8 @@ settings! {
 
     /// The most memory for the whole server, past which keys are evicted or writes refused; 0 for no limit.
     "maxmemory" => maxmemory: usize = 0, Memory(0, i64::MAX), Live;
+    /// The most input and output that all clients may hold, past which the largest are closed; 0 for no limit. A percentage is of `maxmemory`.
+    "maxmemory-clients" => maxmemory_clients: Share = Share::Bytes(0), MemoryOrPercent, Live;
     /// Which keys are evicted at `maxmemory`.
     "maxmemory-policy" => maxmemory_policy: Policy = Policy::NoEviction, OneOf, Live;
     /// The keys that are compared for each one evicted. More is closer to the policy, and slower.
@@ -200,6 +203,10 @@ settings! {
     "rdbchecksum" => rdbchecksum: bool = true, YesNo, AtStart;
     /// While there are save points and the last save failed, refuse writes.
     "stop-writes-on-bgsave-error" => stop_writes_on_bgsave_error: bool = true, YesNo, Live;
+    /// For tests: microseconds by which each key makes a background snapshot last longer.
+    "rdb-key-save-delay" => rdb_key_save_delay: u32 = 0, Integer(0, INT_MAX), Hidden;
+    /// For tests: microseconds by which each key makes the loading of a snapshot last longer.
+    "key-load-delay" => key_load_delay: u32 = 0, Integer(0, INT_MAX), Hidden;
     /// Log every write before it is acknowledged.
     "appendonly" => appendonly: bool = false, YesNo, Live;
     /// When the log is synced to the device: each second, before each reply, or twice a minute.
@@ -237,4 +244,8 @@ pub fn all_settings() -> impl Iterator<Item = &'static Setting> {
 
 pub(crate) fn find(name: &[u8]) -> Option<&'static Setting> {
     all_settings().find(|setting| setting.is_named(name))
+}
+
+pub fn is_secret(name: &[u8]) -> bool {
+    find(name).is_some_and(|setting| setting.change == Change::Secret)
 }

@@ -16,9 +16,9 @@ fn project_file(path: &str) -> PathBuf {
 fn row(setting: &Setting) -> String {
     let names = [&[setting.name], setting.aliases].concat().join("`, `");
     let change = match setting.change {
-        Change::Live | Change::Secret => "yes",
+        Change::Live | Change::Secret | Change::Hidden => "yes",
         Change::Protected => "protected",
-        Change::AtStart => "no",
+        Change::AtStart | Change::Fixed => "no",
     };
     format!(
         "| `{names}` | {} | `{}` | {change} | {} |\n",

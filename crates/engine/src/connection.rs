@@ -1,21 +1,15 @@
 //! One client, as its core sees it.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use slotwise_resp::{Parser, Protocol, Reply, Requests};
+use slotwise_resp::{Parser, Protocol, Requests};
 
 use crate::directory::Card;
 use crate::intake::{Transaction, Watches};
+use crate::outbox::Outbox;
 use crate::registry::Registered;
 use crate::session::Session;
-
-/// Replies queue in buffers of about this size, so that a long queue never has to be moved.
-const OUTBOX_CHUNK_BYTES: usize = 128 * 1024;
-
-/// Replies that wait for different rounds of the log are kept apart, up to this many buffers.
-const MAX_SMALL_CHUNKS: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Phase {
@@ -76,8 +70,12 @@ pub(crate) struct Connection {
     pub has_lone_read: bool,
     /// The round whose reply BUSY has stood in for.
     pub refused_round: u64,
-    /// Its card shows unsent output.
-    pub shows_output: bool,
+    /// Its [`buffered_bytes`](Self::buffered_bytes) after its last input.
+    pub input_bytes: usize,
+    /// Its share of the core's `client_bytes`.
+    pub reported_bytes: usize,
+    /// It takes in nothing more until it has read some of its replies.
+    pub is_throttled: bool,
     pub hearing: Hearing,
     /// It counts among the post's listeners.
     pub is_listener: bool,
@@ -95,8 +93,7 @@ pub(crate) struct Connection {
     pub backlog: Backlog,
     pub transaction: Transaction,
     pub watches: Watches,
-    /// Each buffer with the round of the log that must be acknowledged before it is sent, or 0.
-    pub outbox: VecDeque<(u64, Reply)>,
+    pub outbox: Outbox,
     /// The core's own count of the last round that mentions this connection.
     pub last_round: u64,
     /// The same for the last in which it may have written, and the round of the log that covers its writes.
@@ -118,7 +115,9 @@ impl Connection {
             is_muted: false,
             has_lone_read: false,
             refused_round: 0,
-            shows_output: false,
+            input_bytes: 0,
+            reported_bytes: 0,
+            is_throttled: false,
             hearing: Hearing::default(),
             is_listener: false,
             over_soft_limit_since: None,
@@ -131,7 +130,7 @@ impl Connection {
             backlog: Backlog::default(),
             transaction: Transaction::default(),
             watches: Watches::default(),
-            outbox: VecDeque::new(),
+            outbox: Outbox::default(),
             last_round: 0,
             last_write_round: 0,
             written_log_round: 0,
@@ -143,30 +142,29 @@ impl Connection {
         }
     }
 
-    /// Input that is held and not yet run: all of it, and the small arguments among it.
+    /// It is read whatever its backlog: so that its leaving is seen, or since it reads only once it has sent all.
     #[inline]
-    pub fn buffered_bytes(&self) -> (usize, usize) {
-        let (unfinished, piece) =
-            self.parser.unfinished().map_or((None, 0), |(args, piece)| (Some(args), piece));
-        let arenas = || unfinished.into_iter().chain([self.transaction.requests()]);
-        // Any other backlog is bounded by not reading.
-        let backlog = if self.waiting.is_some() { self.backlog.pending().len() } else { 0 };
-        let all = arenas().map(Requests::size_bytes).sum::<usize>() + piece + backlog;
-        (all, arenas().map(Requests::arena_bytes).sum::<usize>() + self.watches.size_bytes())
+    pub fn is_always_read(&self) -> bool {
+        self.waiting.is_some() || self.is_throttled
     }
 
     #[inline]
-    pub fn outbox(&mut self, log_round: u64, new_buffer: impl FnOnce() -> Reply) -> &mut Reply {
-        let may_join = |(awaited, last): &(u64, Reply)| {
-            last.len() < OUTBOX_CHUNK_BYTES
-                && (*awaited == log_round || self.outbox.len() >= MAX_SMALL_CHUNKS)
-        };
-        if !self.outbox.back().is_some_and(may_join) {
-            self.outbox.push_back((0, new_buffer()));
-        }
-        let (awaited, last) = self.outbox.back_mut().expect("there is a buffer");
-        *awaited = log_round.max(*awaited);
-        last
+    fn arenas(&self) -> impl Iterator<Item = &Requests> {
+        self.parser.unfinished().map(|(args, _)| args).into_iter().chain([self.transaction.requests()])
+    }
+
+    /// Input that is held and not yet run.
+    #[inline]
+    pub fn buffered_bytes(&self) -> usize {
+        let piece = self.parser.unfinished().map_or(0, |(_, piece)| piece);
+        // Any other backlog is bounded by not reading.
+        let backlog = if self.is_always_read() { self.backlog.pending().len() } else { 0 };
+        self.arenas().map(Requests::size_bytes).sum::<usize>() + piece + backlog + self.watches.size_bytes()
+    }
+
+    /// What it would add to a round's arena.
+    pub fn small_argument_bytes(&self) -> usize {
+        self.arenas().map(Requests::arena_bytes).sum::<usize>() + self.watches.size_bytes()
     }
 
     /// `command` is the last that was taken in since the time before.
@@ -178,15 +176,6 @@ impl Connection {
             (state.last_command, state.last_request_at) = (Some(command.spec.name), now);
         }
         (state.queued, state.watches) = (self.transaction.queued_count(), self.watches.len());
-        (state.requests, state.input_bytes) = (self.requests_taken, self.buffered_bytes().0);
-    }
-
-    pub fn unsent_bytes(&self) -> usize {
-        self.outbox.iter().map(|(_, reply)| reply.len()).sum()
-    }
-
-    /// Whether more than a buffer's worth of replies is waiting.
-    pub fn is_backed_up(&self) -> bool {
-        self.outbox.iter().any(|(_, reply)| reply.len() >= OUTBOX_CHUNK_BYTES)
+        state.requests = self.requests_taken;
     }
 }

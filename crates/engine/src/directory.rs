@@ -35,6 +35,8 @@ pub(crate) struct State {
     pub tracker: Option<Arc<Tracker>>,
     pub is_blocked: bool,
     pub is_monitor: bool,
+    pub is_unevictable: bool,
+    pub leaves_no_trace: bool,
     /// The commands of its open transaction.
     pub queued: Option<usize>,
     pub watches: usize,
@@ -42,7 +44,7 @@ pub(crate) struct State {
     pub last_request_at: Duration,
     pub requests: u64,
     pub input_bytes: usize,
-    /// Buffers that wait to be sent, and their bytes, as of the last second.
+    /// Buffers that wait to be sent, and their bytes, if that is more than a few kilobytes.
     pub output: (usize, usize),
 }
 
@@ -52,10 +54,15 @@ impl State {
         self.name.clone_from(&session.name);
         self.library_name.clone_from(&session.library_name);
         self.library_version.clone_from(&session.library_version);
-        self.is_monitor = session.is_monitor;
+        (self.is_monitor, self.is_unevictable) = (session.is_monitor, session.is_unevictable);
+        self.leaves_no_trace = session.leaves_no_trace;
         self.tracker.clone_from(&session.tracker);
         self.subscriptions = Topic::ALL.map(|topic| session.subscriptions.of(topic).len());
         (self.db, self.protocol, self.is_blocked) = (session.db, session.protocol, session.blocked.is_some());
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.input_bytes + self.output.1
     }
 
     pub fn user_name(&self) -> &[u8] {
@@ -102,8 +109,8 @@ impl Directory {
         card
     }
 
-    pub fn remove(&self, client: u64) {
-        lock(&self.cards).remove(&client);
+    pub fn remove(&self, client: u64) -> bool {
+        lock(&self.cards).remove(&client).is_some()
     }
 
     pub fn find(&self, client: u64) -> Option<Arc<Card>> {
@@ -115,12 +122,12 @@ impl Directory {
         lock(&self.cards).values().cloned().collect()
     }
 
-    /// The caller then rings the client's core.
-    pub fn dismiss(&self, client: Listener) {
-        self.remove(client.client);
+    /// See [`Engine::dismiss`](crate::Engine::dismiss).
+    pub fn dismiss(&self, client: Listener) -> bool {
         let dismissals = &self.dismissals[client.core];
         lock(&dismissals.clients).push(client);
         dismissals.any.store(true, SeqCst);
+        self.remove(client.client)
     }
 
     #[inline]

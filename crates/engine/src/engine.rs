@@ -14,6 +14,7 @@ use crate::access::AccessControl;
 use crate::blocking::{Blocked, Links};
 use crate::core::Pause;
 use crate::directory::Directory;
+use crate::fence::Fence;
 use crate::memory::Memory;
 use crate::observe::Observers;
 use crate::persistence::Persistence;
@@ -44,6 +45,7 @@ pub struct Engine {
     pub(crate) tracking: Tracking,
     pub(crate) pace: CachePadded<Pace>,
     pub(crate) pause: Pause,
+    pub(crate) fence: Fence,
     pub(crate) scripts: Scripts,
     pub(crate) observers: Observers,
     pub(crate) access: AccessControl,
@@ -64,6 +66,8 @@ pub struct Engine {
     pub(crate) released: Box<[CachePadded<Mutex<Released>>]>,
     /// Tests turn it off, to see keys expire only when they are asked for.
     pub(crate) active_expiry: AtomicBool,
+    /// And this, to stop all of the cores' regular housekeeping.
+    pub(crate) is_ticking: AtomicBool,
     /// Distinguishes this run of the server from every other.
     pub(crate) seed: u64,
 }
@@ -98,6 +102,7 @@ impl Engine {
             blocked_clients: AtomicU64::new(0),
             keyless_waits: Mutex::default(),
             released: (0..config.shards).map(|_| CachePadded::default()).collect(),
+            is_ticking: AtomicBool::new(true),
             active_expiry: AtomicBool::new(true),
             persistence: Persistence::new(&config),
             memory: Memory::new(&config),
@@ -107,6 +112,7 @@ impl Engine {
             tracking: Tracking::new(config.shards),
             pace: CachePadded::default(),
             pause: Pause::default(),
+            fence: Fence::new(config.shards),
             scripts: Scripts::default(),
             observers: Observers::default(),
             access: AccessControl::new(&config),
@@ -176,6 +182,7 @@ impl Engine {
                 &core.writes,
                 &core.query_limit_disconnections,
                 &core.output_limit_disconnections,
+                &core.evicted_clients,
             ]
         });
         of_cores
@@ -219,6 +226,17 @@ impl Engine {
         if self.order.doorbell(core).ring() {
             self.host.wake(core);
         }
+    }
+
+    pub(crate) fn ring_all(&self) {
+        (0..self.shard_count()).for_each(|core| self.ring(core));
+    }
+
+    /// Has a client's core close it, before it is sent anything more. Returns false if it has gone already.
+    pub(crate) fn dismiss(&self, client: Listener) -> bool {
+        let was_there = self.directory.dismiss(client);
+        self.ring(client.core);
+        was_there
     }
 
     #[cfg(feature = "sabotage")]

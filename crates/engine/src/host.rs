@@ -41,6 +41,9 @@ pub trait Host: Send + Sync {
     /// The process's allocations, to within a few kilobytes for each thread. It is cheap enough for every round.
     fn allocated_bytes(&self) -> usize;
 
+    /// The memory of the machine, or of the process's control group if that is less.
+    fn usable_bytes(&self) -> usize;
+
     /// Gives the memory that no allocation uses back to the system.
     fn release_free_memory(&self);
 

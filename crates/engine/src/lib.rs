@@ -4,6 +4,7 @@
 
 mod access;
 mod blocking;
+mod client_memory;
 mod commands;
 mod connection;
 mod core;
@@ -11,11 +12,13 @@ mod directory;
 mod engine;
 mod execute;
 mod health;
+mod fence;
 mod host;
 mod intake;
 mod memory;
 mod name_index;
 mod observe;
+mod outbox;
 mod persistence;
 mod push;
 mod registry;

@@ -86,6 +86,7 @@ impl Registered {
             spec,
             index: 0,
             is_quick: matches!(run, Run::Data(_) | Run::Shared(_))
+                && !spec.flags.has(BLOCKING)
                 && (spec.flags.has(Flags::parse("fast"))
                     || matches!(spec.name, "set" | "mset" | "setex" | "lmove")),
             group: family.group,

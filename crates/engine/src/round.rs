@@ -1,5 +1,6 @@
 //! The contents of a round: requests, the steps that they became, and each part's replies.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard};
 
@@ -58,6 +59,7 @@ pub(crate) struct Step {
     /// Its request's place in the round. The steps of a transaction or of a split command share one.
     pub position: u32,
     pub may_wait: bool,
+    pub leaves_no_trace: bool,
     /// It is timed together with the quick steps beside it.
     pub is_quick: bool,
     /// It is a later piece of a split command.
@@ -106,6 +108,9 @@ pub(crate) struct Work {
     pub linked: Vec<u16>,
     pub changes_unnamed_keys: bool,
     pub may_write: bool,
+    pub hides_expired: bool,
+    /// For each client, the bytes of its large replies.
+    pub large_output: Mutex<BTreeMap<u64, usize>>,
     /// The last logged round that this one can have seen, and whether that is this one.
     pub log_round: u64,
     pub is_logged: bool,
@@ -145,6 +150,8 @@ impl Work {
             linked: Vec::new(),
             changes_unnamed_keys: false,
             may_write: false,
+            hides_expired: false,
+            large_output: Mutex::default(),
             log_round: 0,
             is_logged: false,
             trackers: Vec::new(),
@@ -173,6 +180,7 @@ impl Work {
             session: None,
             position: self.position,
             may_wait: false,
+            leaves_no_trace: false,
             is_quick: false,
             continues: false,
             tracker: None,
@@ -209,6 +217,7 @@ impl Work {
         self.linked.clear();
         self.trackers.clear();
         self.callers.clear();
+        self.large_output = Mutex::default();
         (self.has_listeners, self.post_number) = (false, 0);
         (self.position, self.changes_unnamed_keys, self.may_write, self.log_round) = (0, false, false, 0);
     }

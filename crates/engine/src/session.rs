@@ -66,6 +66,11 @@ pub(crate) struct Session {
     pub linked: Vec<u16>,
     pub subscriptions: Subscriptions,
     pub is_monitor: bool,
+    /// CLIENT NO-EVICT and CLIENT NO-TOUCH.
+    pub is_unevictable: bool,
+    pub leaves_no_trace: bool,
+    /// The raising of the [fence](crate::fence) that its reply waits for.
+    pub fence: u64,
     pub tracker: Option<Arc<Tracker>>,
     /// CLIENT CACHING has made an exception, and a request has since used it up.
     pub caching_given: bool,
@@ -91,6 +96,9 @@ impl Session {
             linked: Vec::new(),
             subscriptions: Subscriptions::default(),
             is_monitor: false,
+            is_unevictable: false,
+            leaves_no_trace: false,
+            fence: 0,
             tracker: None,
             caching_given: false,
             caching_spent: false,

@@ -108,7 +108,10 @@ pub(crate) struct CoreStats {
     pub progress_at_ms: Counter,
     pub query_limit_disconnections: Counter,
     pub output_limit_disconnections: Counter,
+    pub evicted_clients: Counter,
     pub clients: AtomicUsize,
+    /// What those of its clients hold that hold more than a few kilobytes.
+    pub client_bytes: AtomicUsize,
     pub tallies: Tallies,
 }
 
@@ -122,5 +125,9 @@ impl CoreStats {
             (&self.cycles.per_second, &self.cycles.count),
             (&self.cycles.nanos_per_second, &self.cycles.nanos),
         ]
+    }
+
+    pub fn replace_client_bytes(&self, before: usize, after: usize) {
+        self.client_bytes.store(self.client_bytes.load(Relaxed) - before + after, Relaxed);
     }
 }

@@ -57,6 +57,7 @@ impl Cores {
         let machine = Machine {
             background: background.clone(),
             started: Instant::now(),
+            usable_bytes: crate::host::usable_bytes()?,
             io_driver: driver.name(),
             wakers: wakers.clone(),
             reclaimer,

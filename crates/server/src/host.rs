@@ -9,6 +9,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use slotwise_config::{ApplyError, Config};
 use slotwise_engine::{Background, Garbage, Host, Process};
 use slotwise_persist::Disk;
+use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 
 use crate::allocator;
 use crate::background::BackgroundThreads;
@@ -26,6 +27,7 @@ pub static START: OnceLock<Start> = OnceLock::new();
 
 pub struct Machine {
     pub started: Instant,
+    pub usable_bytes: usize,
     pub io_driver: &'static str,
     /// An eventfd for each core.
     pub wakers: Vec<Arc<OwnedFd>>,
@@ -69,6 +71,10 @@ impl Host for Machine {
 
     fn allocated_bytes(&self) -> usize {
         allocator::allocated_bytes()
+    }
+
+    fn usable_bytes(&self) -> usize {
+        self.usable_bytes
     }
 
     fn release_free_memory(&self) {
@@ -119,6 +125,14 @@ fn resident_bytes() -> Option<(usize, usize)> {
     let statm = std::fs::read_to_string("/proc/self/statm").ok()?;
     let column = |at| Some(statm.split(' ').nth(at)?.parse::<usize>().ok()? * rustix::param::page_size());
     column(1).zip(column(2))
+}
+
+pub fn usable_bytes() -> std::io::Result<usize> {
+    let (mut system, own) = (System::new().map_err(std::io::Error::other)?, Pid::from_u32(std::process::id()));
+    system.refresh_memory();
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), false, ProcessRefreshKind::nothing());
+    let limits = system.process(own).and_then(sysinfo::Process::cgroup_limits);
+    Ok(limits.map_or(system.total_memory(), |limits| limits.total_memory) as usize)
 }
 
 #[allow(unsafe_code)]

@@ -107,6 +107,10 @@ impl Host for Handle {
         0
     }
 
+    fn usable_bytes(&self) -> usize {
+        usize::MAX
+    }
+
     fn release_free_memory(&self) {}
 
     fn discard(&self, _: Garbage) {}

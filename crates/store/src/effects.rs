@@ -32,6 +32,12 @@ pub struct Effects {
     pub recorded: bool,
     /// Some of the round is half done, so none of it may be kept.
     pub abandoned: bool,
+    /// What has expired is [hidden](crate::Keyspace::reveal_hidden) from commands, and not removed.
+    pub hides_expired: bool,
+    /// The running command's lookups are no use of their keys, for CLIENT NO-TOUCH.
+    pub leaves_no_trace: bool,
+    /// The core that runs the steps.
+    pub runner: usize,
     /// Whether some client tracks keys, so that changes must be listed among the events.
     pub lists_changes: bool,
     /// The keyspace notifications that must be listed among them.

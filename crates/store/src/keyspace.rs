@@ -241,7 +241,7 @@ impl<'a> Keyspace<'a> {
             self.effects.notify(Class::KeyMiss, "keymiss", db, key);
         }
         found.inspect(|entry| {
-            if matches!(access, Access::Read | Access::Check) {
+            if matches!(access, Access::Read | Access::Check) && !self.effects.leaves_no_trace {
                 entry.record_use(Use::Look, now, &shard.settings, &mut shard.rng);
             }
         })

@@ -8,6 +8,7 @@ mod entry;
 mod eviction;
 mod footprint;
 pub mod hash;
+mod hiding;
 mod journal;
 mod key;
 mod key_map;

@@ -82,6 +82,7 @@ pub struct Shard {
     pub(crate) snapshot: Option<Snapshotting>,
     /// What expired in rounds that were not logged. It goes at the head of the next one that is.
     pub lapsed: Journal,
+    pub(crate) hidden: Vec<(usize, Entry)>,
     /// Active expiry finishes with the keys due before this time before it looks for later ones, so that
     /// the last slots get their turn.
     expiry_horizon: UnixMs,
@@ -100,6 +101,7 @@ impl Shard {
             garbage: Vec::new(),
             snapshot: None,
             lapsed: Journal::default(),
+            hidden: Vec::new(),
             expiry_horizon: 0,
             changes_at_last_expiry: 0,
         }
@@ -127,7 +129,7 @@ impl Shard {
     #[inline(never)]
     fn check_expiry(&mut self, db: usize, key: Key, now: UnixMs, effects: &mut Effects) {
         if self.dbs[db].get(key).is_some_and(|entry| entry.is_expired(now)) {
-            self.expire(db, key, effects);
+            if effects.hides_expired { self.hide(db, key) } else { self.expire(db, key, effects) }
         }
     }
 
@@ -179,8 +181,12 @@ impl Shard {
         now: UnixMs,
         effects: &mut Effects,
     ) -> usize {
+        let is_hiding = effects.hides_expired;
+        if is_hiding {
+            self.hide_behind_copy(db, key);
+        }
         let mut subkeys = effects.notices.has_subkeys().then(Vec::new);
-        let mut journal = expiry_journal(&mut self.lapsed, &self.settings, effects);
+        let mut journal = expiry_journal(&mut self.lapsed, &self.settings, effects).filter(|_| !is_hiding);
         let (removed, is_emptied) = self.dbs[db].alter(key, |place| {
             let entry = place.as_mut().expect("the key has fields that are due");
             let removed = Hash::editor(entry, &self.settings).remove_expired(which, now, |name| {
@@ -189,8 +195,8 @@ impl Shard {
             });
             (removed, place.take_if(|entry| Hash::is_spent(entry.view())).is_some())
         });
-        self.stats.expired_fields += removed as u64;
-        if removed > 0 {
+        if removed > 0 && !is_hiding {
+            self.stats.expired_fields += removed as u64;
             if effects.notices.has_class(Class::Hash) {
                 effects.list_notice("hexpired", db, key, subkeys.unwrap_or_default());
             }
@@ -291,6 +297,9 @@ impl Shard {
     /// Removes one slice of the keys and fields that are due. Returns whether more are left from the same pass,
     /// or what has been removed is still to be logged.
     pub(crate) fn expire_slice(&mut self, now: UnixMs, effects: &mut Effects) -> bool {
+        if effects.hides_expired {
+            return false;
+        }
         if self.next_expiry() >= self.expiry_horizon || self.expiry_horizon > now {
             self.expiry_horizon = now;
         }

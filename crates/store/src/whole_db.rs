@@ -108,15 +108,24 @@ impl Keyspace<'_> {
         }
     }
 
-    /// A uniformly random live key. Expired ones that it meets are removed.
+    /// A uniformly random live key. Expired ones that it meets are removed. Where they may not be, it settles for one
+    /// in the end, as Redis does.
     pub fn random_key(&mut self) -> Option<Vec<u8>> {
-        let mut rng = self.rng();
+        let (mut rng, mut tries_left) = (self.rng(), 100);
         loop {
             let mut rank = rng.choice(0..self.db_stats(self.db).keys)?;
             let entry = self.in_scope().map(|shard| &shard.dbs[self.db]).find_map(|db| {
                 rank.checked_sub(db.stats.keys).map(|rest| rank = rest).is_none().then(|| db.nth(rank))?
             });
-            let name = entry.expect("the rank is below the count").key().to_vec();
+            let entry = entry.expect("the rank is below the count");
+            let name = entry.key().to_vec();
+            if self.effects.hides_expired {
+                tries_left -= 1;
+                if tries_left == 0 || !entry.is_expired(self.expired_before) {
+                    return Some(name);
+                }
+                continue;
+            }
             let key = Key::new(&name);
             self.expire_if_due(key);
             if self.peek(key).is_some() {

@@ -69,7 +69,10 @@ fn exists(cx: &mut Context, args: &mut Args) -> Outcome {
 }
 
 fn touch(cx: &mut Context, args: &mut Args) -> Outcome {
-    count_keys(cx, args, |db, key| db.lookup(key, Access::Read).is_some())
+    let left_no_trace = std::mem::take(&mut cx.db.effects.leaves_no_trace);
+    let outcome = count_keys(cx, args, |db, key| db.lookup(key, Access::Read).is_some());
+    cx.db.effects.leaves_no_trace = left_no_trace;
+    outcome
 }
 
 #[inline]

@@ -7,10 +7,11 @@ mod links;
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 pub(crate) use links::Links;
 use slotwise_commands::{Args, Context, Wait};
-use slotwise_resp::{Protocol, Reply, Requests};
+use slotwise_resp::{Mark, Protocol, Reply, Requests};
 use slotwise_store::{Key, Keyspace, Waiter};
 
 use crate::Engine;
@@ -65,7 +66,7 @@ pub(crate) fn block(
     mut wait: Wait,
 ) {
     let mut args = Requests::default();
-    args.push(command.spec.name.as_bytes());
+    args.push(given.with_name(1).next().expect("a request has a name"));
     match wait.retry_with.take() {
         Some(rewritten) => rewritten.iter().for_each(|arg| args.push(arg)),
         None => given.for_each(|arg| args.push(arg)),
@@ -114,8 +115,22 @@ impl Blocked {
         if lock(&self.reply).is_none() {
             let mut reply = self.new_reply();
             write(self, &mut reply);
+            if let Some(message) = reply.error_since(Mark::default()) {
+                engine.observers.count_error(Some(self.command), Mishap::Failed, message);
+            }
+            self.account(engine, db, Duration::ZERO);
             self.end(engine, db, reply);
         }
+    }
+
+    /// A command that has waited counts once, with the time of its last run.
+    fn account(&self, engine: &Engine, db: &Keyspace, took: Duration) {
+        engine.cores[db.effects.runner].tallies.time(self.command, 1, 1, took.as_nanos() as u64);
+        engine.note_if_slow(db.settings(), self.command, took, || (self.client, self.args()));
+    }
+
+    fn args(&self) -> Args<'_> {
+        Args::new(self.command.spec.name, &self.args, 1..self.args.arg_count(), &[])
     }
 
     fn end(self: &Arc<Self>, engine: &Engine, db: &mut Keyspace, reply: Reply) {
@@ -146,14 +161,17 @@ impl Blocked {
             return true;
         }
         let mut cx = Context { may_wait: true, ..Context::new(db.reborrow(), &mut reply) };
-        let args = Args::new(self.command.spec.name, &self.args, 1..self.args.arg_count(), &[]);
+        let (args, started) = (self.args(), engine.host.uptime());
         (cx.db.effects.tracker, cx.db.effects.remembers) = self.tracking;
         run_command(self.command, engine, &mut cx, None, &mut args.clone());
         let wait = cx.waiting;
         // Its reply goes before the pushes that it causes.
         match &wait {
             Some(wait) => self.retry_at.store(wait.retry_at.unwrap_or(0), Ordering::Relaxed),
-            None => self.end(engine, db, reply),
+            None => {
+                self.account(engine, db, engine.host.uptime() - started);
+                self.end(engine, db, reply);
+            }
         }
         push::follow_up(engine, db, self.command, &args);
         db.effects.tracker = 0;

@@ -83,12 +83,14 @@ pub(crate) fn describe(engine: &Engine, card: &Card, caller: Option<&Session>) -
         ('R', tracker.is_some_and(|tracker| tracker.redirect_broke.load(Relaxed))),
         ('B', tracker.is_some_and(|tracker| tracker.mode == Mode::Broadcast)),
         ('U', card.origin.peer.is_none()),
+        ('e', state.is_unevictable),
+        ('T', state.leaves_no_trace),
     ];
     let flags: String = flags.into_iter().filter_map(|(flag, is_set)| is_set.then_some(flag)).collect();
     let ([channels, patterns, shard_channels], (buffers, output_bytes)) = (state.subscriptions, state.output);
     format!(
         "id={id} addr={} laddr={} fd={} name={} age={} idle={} flags={} db={} sub={channels} psub={patterns} \
-         ssub={shard_channels} multi={} watch={} qbuf={} qbuf-free=0 argv-mem=0 obl=0 oll={buffers} omem={output_bytes} \
+         ssub={shard_channels} multi={} watch={} qbuf={} qbuf-free=0 argv-mem=0 multi-mem=0 rbs=0 rbp=0 obl=0 oll={buffers} omem={output_bytes} \
          tot-mem={} events={} cmd={} user={} redir={} resp={} lib-name={} lib-ver={} io-thread={} tot-cmds={}\n",
         engine.spell_address(card.origin.peer),
         engine.spell_address(card.origin.local),
@@ -101,7 +103,7 @@ pub(crate) fn describe(engine: &Engine, card: &Card, caller: Option<&Session>) -
         state.queued.map_or(-1, |queued| queued as i64),
         state.watches,
         state.input_bytes,
-        state.input_bytes + output_bytes,
+        state.memory_bytes(),
         if buffers == 0 { "r" } else { "rw" },
         state.last_command.unwrap_or("NULL"),
         String::from_utf8_lossy(state.user_name()),
@@ -172,8 +174,7 @@ pub(super) fn close(call: &mut Call, cards: Vec<std::sync::Arc<Card>>) {
         if card.listener.client == call.session.id {
             call.session.closing = true;
         } else {
-            call.engine.directory.dismiss(card.listener);
-            call.engine.ring(card.listener.core);
+            call.engine.dismiss(card.listener);
         }
     }
 }
@@ -192,13 +193,14 @@ pub(super) fn pause(call: &mut Call, args: &mut Args) -> Outcome {
     let ms = args.integer_or(Error::new("ERR timeout is not an integer or out of range"))?;
     let ms = u64::try_from(ms).map_err(|_| Error::new("ERR timeout is negative"))?;
     call.engine.pause.extend(paused, call.engine.host.uptime().as_millis() as u64 + ms);
+    call.session.fence = call.engine.raise_fence();
     call.reply.ok();
     Ok(())
 }
 
 pub(super) fn unpause(call: &mut Call, _: &mut Args) -> Outcome {
     call.engine.pause.end();
-    (0..call.engine.shard_count()).for_each(|core| call.engine.ring(core));
+    call.session.fence = call.engine.raise_fence();
     call.reply.ok();
     Ok(())
 }

@@ -5,7 +5,7 @@ use std::mem::take;
 use slotwise_acl::DEFAULT_USER;
 use slotwise_commands::table::Reach;
 use slotwise_commands::{Args, Error, Outcome, reply_text};
-use slotwise_resp::Protocol;
+use slotwise_resp::{Protocol, Reply};
 
 use super::{ADMIN, ALL_NODES, Call, Command, Family, clients};
 use crate::REDIS_VERSION;
@@ -87,6 +87,16 @@ pub(super) const FAMILY: Family = Family::new(
             "3.2.0",
             "<ON | OFF | SKIP>",
             "Turns the connection's replies on or off, or drops the next one.",
+        ),
+        Command::new("client|no-evict", 3, Local(client_no_evict)).flags(ADMIN).doc(
+            "7.0.0",
+            "<ON | OFF>",
+            "Spares the connection when `maxmemory-clients` is reached.",
+        ),
+        Command::new("client|no-touch", 3, Local(client_no_touch)).flags(CLIENT).doc(
+            "7.2.0",
+            "<ON | OFF>",
+            "Keeps the connection's reads, other than TOUCH, from counting as uses of their keys.",
         ),
         Command::new("client|info", 2, Ordered(clients::info)).flags(CLIENT).tips("nondeterministic_output").doc(
             "6.2.0",
@@ -249,6 +259,24 @@ fn client_setinfo(call: &mut Call, args: &mut Args) -> Outcome {
     *field = label(args, attribute)?;
     call.reply.ok();
     Ok(())
+}
+
+fn switch(reply: &mut Reply, args: &mut Args) -> Result<bool, Error> {
+    let is_on = match args.word().as_deref() {
+        Some(b"ON") => true,
+        Some(b"OFF") => false,
+        _ => return Err(Error::SYNTAX),
+    };
+    reply.ok();
+    Ok(is_on)
+}
+
+fn client_no_evict(call: &mut Call, args: &mut Args) -> Outcome {
+    switch(call.reply, args).map(|is_on| call.session.is_unevictable = is_on)
+}
+
+fn client_no_touch(call: &mut Call, args: &mut Args) -> Outcome {
+    switch(call.reply, args).map(|is_on| call.session.leaves_no_trace = is_on)
 }
 
 fn client_reply(call: &mut Call, args: &mut Args) -> Outcome {

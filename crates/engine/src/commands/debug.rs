@@ -49,6 +49,7 @@ fn debug(call: &mut Call, args: &mut Args) -> Outcome {
         (b"SET-ACTIVE-EXPIRE", 1) => {
             call.engine.active_expiry.store(args.bytes()? != b"0", Ordering::Relaxed)
         }
+        (b"PAUSE-CRON", 1) => call.engine.is_ticking.store(args.bytes()? == b"0", Ordering::Relaxed),
         (b"SET-DISABLE-DENY-SCRIPTS", 1) => {
             call.engine.scripts.may_call_debug.store(args.bytes()? != b"0", Ordering::Relaxed)
         }
@@ -119,8 +120,9 @@ fn describe(call: &mut Call, args: &mut Args) -> Outcome {
     db.suspend_expiry();
     let entry = db.lookup(args.key()?, Access::Examine).ok_or(Error::NO_SUCH_KEY)?;
     let (encoding, idle) = (entry.encoding(), entry.idle_seconds(now));
+    let used_at = (now / 1000).saturating_sub(idle.into()) % (1 << 24);
     let at = entry.key().as_ptr();
-    call.reply.status(&format!("Value at:{at:p} refcount:1 encoding:{encoding} lru_seconds_idle:{idle}"));
+    call.reply.status(&format!("Value at:{at:p} refcount:1 encoding:{encoding} lru:{used_at} lru_seconds_idle:{idle}"));
     Ok(())
 }
 

@@ -8,7 +8,7 @@ use slotwise_commands::{Args, Error, Outcome};
 use super::fields::Fields;
 use super::{ADMIN, Call, Command, Family, SessionHandler};
 use crate::Engine;
-use crate::observe::Totals;
+use crate::observe::{History, Totals};
 use crate::registry::REGISTRY;
 use crate::registry::Run::Ordered;
 use crate::round::lock;
@@ -40,6 +40,8 @@ pub(super) const FAMILY: Family = Family::new("server", "", &[
         .doc("2.8.13", "[event ...]", "Forgets the spikes of these events, or of all."),
     row("latency|histogram", -2, ADMIN, histograms).tips(REPORT)
         .doc("7.0.0", "[command ...]", "Gives the distribution of these commands' times, or of all."),
+    row("latency|graph", 3, ADMIN, draw_spikes).tips(REPORT).doc("2.8.13", "event", "Draws an event's recent spikes."),
+    row("latency|doctor", 2, ADMIN, explain_spikes).tips(REPORT).doc("2.8.13", "", "Sums up the spikes, and says where to look."),
     Command::help("latency|help", "2.8.13"),
 ]);
 
@@ -106,6 +108,40 @@ fn spike_history(Call { engine, reply, .. }: &mut Call, args: &mut Args) -> Outc
         reply.array(2);
         [second, ms].into_iter().for_each(|number| reply.integer(number as i64));
     }
+    Ok(())
+}
+
+fn draw_spikes(Call { engine, reply, .. }: &mut Call, args: &mut Args) -> Outcome {
+    const WIDTH: u64 = 60;
+    let (event, spikes) = (String::from_utf8_lossy(args.bytes()?), lock(&engine.observers.spikes));
+    let history = spikes.get(&*event).ok_or_else(|| format!("ERR No samples available for event '{event}'"))?;
+    let (low, high) = history.samples.iter().fold((u64::MAX, 1), |(low, high), &(_, ms)| (low.min(ms), high.max(ms)));
+    let mut text = format!("{event} - high {high} ms, low {low} ms (all time high {} ms)\n", history.worst_ms);
+    for &(second, ms) in &history.samples {
+        let age = engine.host.unix_time().as_secs().saturating_sub(second);
+        text += &format!("{age:>7} s ago {ms:>7} ms {}\n", "#".repeat((ms * WIDTH).div_ceil(high) as usize));
+    }
+    reply.text(text);
+    Ok(())
+}
+
+fn explain_spikes(Call { engine, reply, .. }: &mut Call, _: &mut Args) -> Outcome {
+    let explain = |(event, history): (&&str, &History)| {
+        let advice = match *event {
+            "command" => "SLOWLOG GET names the commands.",
+            "fast-command" => "Such commands do little, so look for a lack of CPU, for swapping, or for huge values.",
+            "expire-cycle" => "Many keys were due at once. Spread their deadlines.",
+            _ => "Much had to be evicted at once. Lower maxmemory in smaller steps, or write smaller values.",
+        };
+        let (count, sum) = (history.samples.len() as u64, history.samples.iter().map(|(_, ms)| ms).sum::<u64>());
+        format!("{event}: {count} latency spikes, {} ms on average and {} ms at worst. {advice}\n", sum / count, history.worst_ms)
+    };
+    let report: String = lock(&engine.observers.spikes).iter().map(explain).collect();
+    reply.text(match engine.config().latency_monitor_threshold {
+        _ if !report.is_empty() => &report,
+        0 => "Latency monitoring is disabled. CONFIG SET latency-monitor-threshold <milliseconds> turns it on.\n",
+        _ => "No latency spike was observed.\n",
+    });
     Ok(())
 }
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 use slab::Slab;
 use slotwise_resp::Reply;
 
+use super::limits::FREE_OUTPUT_BYTES;
 use super::{ConnectionId, Core};
 use crate::Admitted;
 use crate::connection::{Connection, Phase};
@@ -80,7 +81,7 @@ impl Outboxes for Clients {
             connection.written_log_round = connection.written_log_round.max(log_round);
         }
         let is_behind = !connection.outbox.is_empty();
-        connection.outbox(log_round, || {
+        connection.outbox.end(log_round, || {
             self.grown.extend(is_behind.then_some(id));
             self.spare_buffers.pop().unwrap_or_default()
         })
@@ -95,7 +96,7 @@ impl Core {
         self.clients.connections.insert(Connection::new(admitted.session, card, self.uptime))
     }
 
-    /// Closes what CLIENT KILL has chosen.
+    /// Closes what CLIENT KILL or a limit has chosen.
     #[inline]
     pub(super) fn close_dismissed(&mut self) {
         if !self.engine.directory.has_dismissed(self.index) {
@@ -116,7 +117,8 @@ impl Core {
 
     /// The socket has failed. What the client sent before still runs.
     pub fn lost(&mut self, id: ConnectionId) {
-        self.clients.connections[id].lost = true;
+        let connection = &mut self.clients.connections[id];
+        (connection.lost, connection.is_throttled) = (true, false);
         self.end_of_input(id);
     }
 
@@ -142,15 +144,19 @@ impl Core {
 
     #[inline]
     pub fn output(&mut self, id: ConnectionId) -> Output {
+        let connection = &self.clients.connections[id];
+        if connection.outbox.size_bytes() >= FREE_OUTPUT_BYTES || connection.reported_bytes != 0 {
+            self.check_output_limit(id);
+        }
         let connection = &mut self.clients.connections[id];
         if connection.lost {
-            connection.outbox.clear();
+            connection.outbox = Default::default();
         }
         let persistence = &self.engine.persistence;
         if persistence.halted.load(Ordering::Acquire) {
             return Output::Nothing;
         }
-        while let Some(&(awaited, _)) = connection.outbox.front() {
+        while let Some(awaited) = connection.outbox.awaited() {
             // A failing disk holds up only the clients that have written to it.
             let needed = if awaited != 0 && persistence.log.is_stalled() {
                 awaited.min(connection.written_log_round)
@@ -165,7 +171,7 @@ impl Core {
                 }
                 return Output::Nothing;
             }
-            if let Some((_, reply)) = connection.outbox.pop_front().filter(|(_, reply)| !reply.is_empty()) {
+            if let Some(reply) = connection.outbox.pop().filter(|reply| !reply.is_empty()) {
                 return Output::Send(reply);
             }
         }
@@ -201,6 +207,7 @@ impl Core {
         if connection.in_held {
             self.clients.held.retain(|&other| other != id);
         }
+        self.stats().replace_client_bytes(connection.reported_bytes, 0);
         self.stats().clients.fetch_sub(1, Ordering::Relaxed);
     }
 

@@ -17,16 +17,12 @@ use crate::scripting::Flavour;
 const BACKLOG_PAUSE_BYTES: usize = 256 * 1024;
 /// How much of a backlog goes into a round before the next connection gets its turn.
 const RESUME_BYTES: usize = 32 * 1024;
-/// Keeps a round's arena within 32-bit offsets, whatever `client-query-buffer-limit` is.
-const MAX_SMALL_ARGUMENT_BYTES: usize = 1 << 30;
 
 impl Core {
     #[inline]
     pub fn wants_input(&self, id: ConnectionId) -> bool {
         let connection = &self.clients.connections[id];
-        // A waiting client is always read, so that its leaving is seen.
-        let has_room =
-            connection.waiting.is_some() || connection.backlog.pending().len() < BACKLOG_PAUSE_BYTES;
+        let has_room = connection.is_always_read() || connection.backlog.pending().len() < BACKLOG_PAUSE_BYTES;
         connection.phase == Phase::Open && has_room
     }
 
@@ -40,6 +36,7 @@ impl Core {
         self.stats().input_bytes.add(bytes.len() as u64);
         self.stats().reads.add(1);
         self.close_dismissed();
+        self.check_input_limit(id, bytes.len());
         let connection = &mut self.clients.connections[id];
         connection.last_heard = self.uptime;
         if connection.phase == Phase::Closing {
@@ -47,6 +44,7 @@ impl Core {
         }
         if connection.session.is_some()
             && !connection.in_resumable
+            && !connection.is_throttled
             && !self.round_is_full()
             && self.engine.pace.slowness().is_none()
         {
@@ -57,28 +55,7 @@ impl Core {
             self.clients.mark_resumable(id);
             self.clients.mark_changed(id);
         }
-        self.enforce_limits(id);
-    }
-
-    #[inline]
-    fn enforce_limits(&mut self, id: ConnectionId) {
-        let connection = &self.clients.connections[id];
-        let (all, small) = connection.buffered_bytes();
-        if connection.phase == Phase::Closing {
-            return;
-        }
-        if all > self.config.client_query_buffer_limit || small > MAX_SMALL_ARGUMENT_BYTES {
-            tracing::warn!(
-                "Closing a client that has {all} bytes of unprocessed input (client-query-buffer-limit)"
-            );
-            self.stats().query_limit_disconnections.add(1);
-            self.disconnect(id);
-        } else if connection.session.as_ref().is_some_and(|session| !session.login.is_admitted)
-            && connection.is_backed_up()
-        {
-            // A stranger that does not read its refusals.
-            self.disconnect(id);
-        }
+        self.review_input(id);
     }
 
     pub(super) fn can_resume(&self) -> bool {
@@ -93,6 +70,9 @@ impl Core {
         let id = self.clients.resumable.pop_front()?;
         let connection = &mut self.clients.connections[id];
         connection.in_resumable = false;
+        if connection.is_throttled {
+            return Some(id);
+        }
         let mut backlog = std::mem::take(&mut connection.backlog);
         let offered = backlog.pending().len().min(RESUME_BYTES);
         let mut bytes = &backlog.pending()[..offered];
@@ -122,7 +102,7 @@ impl Core {
             self.clients.mark_resumable(id);
         }
         self.clients.mark_changed(id);
-        self.enforce_limits(id);
+        self.review_input(id);
         Some(id)
     }
 

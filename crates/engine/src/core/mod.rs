@@ -4,7 +4,7 @@ mod busy;
 mod chores;
 mod clients;
 mod input;
-mod output_limits;
+mod limits;
 mod pause;
 mod pulse;
 mod pushes;
@@ -23,7 +23,7 @@ use slotwise_store::{Shard, UnixMs};
 
 use crate::Engine;
 use crate::execute::{Executor, Scratch};
-use crate::round::{Action, Round, Work, lock};
+use crate::round::{Action, Lent, Round, Work, lock};
 use crate::scripting::Routes;
 use crate::stats::CoreStats;
 
@@ -213,6 +213,8 @@ impl Core {
         self.closed += 1;
         self.add_alarm_steps();
         self.add_chores();
+        let work = &mut open_round(&mut self.open).work;
+        work.hides_expired = !work.may_write && self.engine.pause.at(self.uptime).is_some();
         // Even a PING must come after the pushes of every round that was answered before it.
         if self.open.work.has_listeners && self.open.work.steps.is_empty() {
             let Round { work, grouping, .. } = open_round(&mut self.open);
@@ -282,10 +284,32 @@ impl Core {
         self.worker = Some(worker);
     }
 
+    /// Publishes all that it has taken in, if the [fence](crate::fence) asks for that.
+    #[inline]
+    fn pass_fence(&mut self) {
+        if let Some(raising) = self.engine.fence.ahead_of(self.index) {
+            self.retry_paused();
+            while self.resume_one().is_some() {}
+            if self.has_open_work() {
+                self.close_round();
+            }
+            self.engine.pass_fence(self.index, raising);
+        }
+    }
+
+    #[inline]
+    fn may_deliver(&self, round: &Round) -> bool {
+        let is_past_fence = |lent: &Lent| {
+            lock(&lent.session).as_ref().is_some_and(|session| self.engine.fence.is_passed(session.fence))
+        };
+        round.is_finished() && self.has_its_turn(round) && round.work.sessions.iter().all(is_past_fence)
+    }
+
     /// Hands out the replies of the rounds that have finished.
     pub fn collect(&mut self) {
+        self.pass_fence();
         self.fetch_pushes();
-        while self.in_flight.front().is_some_and(|round| round.is_finished() && self.has_its_turn(round)) {
+        while self.in_flight.front().is_some_and(|round| self.may_deliver(round)) {
             let round = self.in_flight.pop_front().expect("there is a round");
             self.delivered += 1;
             self.review_chores(&round);
@@ -300,6 +324,7 @@ impl Core {
             self.release_waiters(&round);
             self.used.push(round);
         }
+        self.close_dismissed();
         self.recycle_rounds();
         self.deliver_due_pushes();
         self.collect_released();
@@ -315,6 +340,9 @@ impl Core {
     fn tick(&mut self) {
         self.next_tick = self.uptime + TICK;
         self.retry_paused();
+        if !self.engine.is_ticking.load(std::sync::atomic::Ordering::Relaxed) {
+            return;
+        }
         if self.engine.pause.at(self.uptime).is_none() {
             self.look_for_expired_keys();
         }

@@ -25,7 +25,7 @@ impl Core {
         let ended_backlog;
         (self.pushes.released, ended_backlog) = self.engine.post.fetch(self.index, &mut self.pushes.waiting);
         if ended_backlog {
-            (0..self.engine.shard_count()).for_each(|core| self.engine.ring(core));
+            self.engine.ring_all();
         }
     }
 

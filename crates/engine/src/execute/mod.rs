@@ -1,6 +1,7 @@
 //! Runs one part on the shards that it holds, and does what that leaves to do.
 
 mod command;
+mod excess;
 mod steps;
 
 use std::sync::atomic::Ordering;
@@ -76,6 +77,7 @@ impl Runner<Box<Shard>, Work> for Executor<'_> {
         let PartOutput { reply, ends, more_to_expire, pushed, effects } = &mut *lock(&work.outputs[part]);
         let members = || grouping.shards().iter().copied().filter(|&shard| grouping.part_of(shard) == part);
         (effects.journalling, effects.lists_changes) = (work.is_logged, self.engine.tracking.is_used());
+        (effects.hides_expired, effects.runner) = (work.hides_expired, self.core);
         if work.may_write {
             for shard in members() {
                 let lapsed = &mut held[shard].as_mut().expect("the part holds it").lapsed;
@@ -105,6 +107,7 @@ impl Runner<Box<Shard>, Work> for Executor<'_> {
             watch_failed: false,
             skip: 0,
             transaction: None,
+            is_waiting: false,
         }
         .run(steps, ends);
         let nanos = took.as_nanos() as u64;

@@ -10,6 +10,7 @@ use slotwise_resp::Mark;
 use slotwise_store::{Prefetch, Probe};
 
 use super::command::{conclude, run_command};
+use super::excess::NOTABLE_BYTES;
 use crate::observe::{Mishap, Tallies};
 use crate::registry::{Control, Registered, Run};
 use crate::round::{Action, Step, Work, lock, widen};
@@ -32,6 +33,8 @@ pub(super) struct PartRun<'a> {
     pub skip: u32,
     /// The position of the last transaction that had a guard.
     pub transaction: Option<u32>,
+    /// The last step has begun to wait, and is counted when that ends.
+    pub is_waiting: bool,
 }
 
 impl PartRun<'_> {
@@ -47,9 +50,14 @@ impl PartRun<'_> {
                 let is_skipped = self.skip > 0;
                 let quick = batch.iter().take_while(|&&at| !is_skipped && work.steps[at as usize].is_quick);
                 let timed = batch.split_off(..quick.count().max(1)).expect("those steps are there");
+                let (start, len) = (self.cx.reply.mark(), self.cx.reply.len());
                 ends.extend(timed.iter().map(|&at| self.run_step(at)));
+                self.cx.db.reveal_hidden();
+                if let bytes @ NOTABLE_BYTES.. = self.cx.reply.len() - len {
+                    self.review_output(timed, start, bytes, ends);
+                }
                 let began = std::mem::replace(&mut started, self.engine.host.uptime());
-                if !is_skipped {
+                if !(is_skipped || std::mem::take(&mut self.is_waiting)) {
                     self.account(timed, started - began);
                 }
             }
@@ -78,7 +86,12 @@ impl PartRun<'_> {
         let (work, each) = (self.work, took / timed.len() as u32);
         let mut steps = timed.iter().map(|&at| &work.steps[at as usize]).peekable();
         while let Some(first) = steps.next() {
-            let (Action::Command(command) | Action::Mention(command)) = first.action else { continue };
+            let command = match first.action {
+                Action::Command(command) | Action::Mention(command) => command,
+                Action::Expire => return self.engine.note_if_spike(self.cx.db.settings(), "expire-cycle", each),
+                Action::Evict => return self.engine.note_if_spike(self.cx.db.settings(), "eviction-cycle", each),
+                _ => continue,
+            };
             let is_same =
                 |step: &&Step| matches!(step.action, Action::Command(next) if std::ptr::eq(next, command));
             let (mut count, mut calls) = (1, u64::from(!first.continues));
@@ -172,6 +185,7 @@ impl PartRun<'_> {
                 if self.skip == 0
                     && step.session.is_none()
                     && step.tracker.is_none()
+                    && !step.leaves_no_trace
                     && !self.is_monitored =>
             {
                 run_command(
@@ -207,7 +221,7 @@ impl PartRun<'_> {
             self.cx.db.select(session.db);
         }
         (self.cx.db.effects.tracker, self.cx.db.effects.remembers) = tracking;
-        self.cx.may_wait = step.may_wait;
+        (self.cx.may_wait, self.cx.db.effects.leaves_no_trace) = (step.may_wait, step.leaves_no_trace);
         if self.is_monitored {
             self.show_to_monitors(command, step);
         }
@@ -226,12 +240,13 @@ impl PartRun<'_> {
             run_command(command, self.engine, &mut self.cx, session.as_deref_mut(), &mut args.clone());
             push::follow_up(self.engine, &mut self.cx.db, command, &args);
         }
-        (self.cx.may_wait, self.cx.db.effects.tracker) = (false, 0);
+        (self.cx.may_wait, self.cx.db.effects.leaves_no_trace, self.cx.db.effects.tracker) = (false, false, 0);
         let Some(session) = session else { return };
         self.cx.db.effects.lists_changes = self.engine.tracking.is_used();
         push::choose_notices(self.engine, &mut self.cx.db);
         self.is_monitored = self.engine.observers.monitors.are_present();
         if let Some(wait) = self.cx.waiting.take() {
+            self.is_waiting = true;
             blocking::block(self.engine, &mut self.cx.db, session, command, args, wait);
         }
     }

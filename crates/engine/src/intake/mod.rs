@@ -6,6 +6,7 @@ mod transaction;
 
 use std::ops::Range;
 use std::sync::Once;
+use std::time::Duration;
 
 use slotwise_commands::table::Flags;
 use slotwise_commands::{Args, Context, Error, Outcome, Word};
@@ -26,6 +27,7 @@ use crate::scripting::{Flavour, Routes, only_reads};
 use crate::session::{Replies, Session};
 
 const ALLOW_BUSY: Flags = Flags::parse("allow_busy");
+const FAST: Flags = Flags::parse("fast");
 const LOADING: Flags = Flags::parse("loading");
 const NO_AUTH: Flags = Flags::parse("no_auth");
 const NO_MULTI: Flags = Flags::parse("no_multi");
@@ -75,9 +77,11 @@ impl Intake<'_> {
     /// Returns a copy of the request instead, if the pause covers it.
     #[cold]
     pub fn take_unless(&mut self, paused: Option<Paused>, request: Range<usize>) -> Option<Box<Requests>> {
-        let is_covered = match paused {
-            Some(Paused::Writes) => self.spreads(request.clone()),
-            other => other.is_some(),
+        // A mistake is answered at once.
+        let command = self.registry.find(&self.request(request.clone())).ok();
+        let is_covered = match (paused, command.filter(|command| command.spec.accepts(request.len()))) {
+            (Some(Paused::Writes), Some(command)) => self.spreads(command, request.clone()),
+            (paused, command) => paused.is_some() && command.is_some(),
         };
         if !is_covered || self.busy_with.is_some() {
             self.take(request);
@@ -89,8 +93,7 @@ impl Intake<'_> {
     }
 
     /// Whether a request may change what the server holds, or send a message.
-    fn spreads(&mut self, request: Range<usize>) -> bool {
-        let Ok(command) = self.registry.find(&self.request(request.clone())) else { return false };
+    fn spreads(&mut self, command: &Registered, request: Range<usize>) -> bool {
         let mut spreads = |(command, args): (&Registered, Args)| match command.run {
             Run::Script(_) if command.name_len > 1 => command.writes,
             Run::Script(_) => command.may_write && !only_reads(self.engine, self.routes, command, args),
@@ -165,7 +168,7 @@ impl Intake<'_> {
                 self.control(control, command, request.clone());
                 // A listener's RESET is a step.
                 if control != Control::Reset {
-                    self.account_for(command, request);
+                    self.account_for(command, request, Duration::ZERO);
                 }
             }
             _ if self.transaction.is_open() => self.queue(command, request),
@@ -321,6 +324,8 @@ impl Intake<'_> {
 
     #[inline(never)]
     fn run_here(&mut self, command: &'static Registered, request: Range<usize>) {
+        // Reading the clock would take longer than a fast one does.
+        let started = (!command.spec.flags.has(FAST)).then(|| self.engine.host.uptime());
         let work = &mut self.round.work;
         let mut args =
             Args::new(command.spec.name, &work.requests, request.start + command.name_len..request.end, &[]);
@@ -336,13 +341,13 @@ impl Intake<'_> {
                 &mut args,
             );
         });
-        self.account_for(command, request);
+        self.account_for(command, request, started.map_or(Duration::ZERO, |at| self.engine.host.uptime() - at));
     }
 
     /// For a command that has no step of its own.
     #[inline]
-    fn account_for(&mut self, command: &'static Registered, request: Range<usize>) {
-        self.engine.cores[self.home].tallies.count(command);
+    fn account_for(&mut self, command: &'static Registered, request: Range<usize>, took: Duration) {
+        self.engine.cores[self.home].tallies.time(command, 1, 1, took.as_nanos() as u64);
         if self.in_detail && self.busy_with.is_none() {
             let args = request.start + command.name_len..request.end;
             self.step(Action::Mention(command), self.home, self.session.db, args, 0..0, Merge::Dropped);

@@ -150,6 +150,7 @@ impl Intake<'_> {
             direct: self.session.origin.shard.is_some(),
             position: work.position,
             may_wait: false,
+            leaves_no_trace: self.session.leaves_no_trace,
             is_quick: matches!(action, Action::Command(command) if command.is_quick) && !self.in_detail,
             continues: false,
             tracker: self.tracker,

@@ -10,7 +10,7 @@ use std::sync::Mutex;
 pub(crate) use monitors::Monitors;
 use slotwise_commands::Args;
 use slotwise_config::Config;
-pub(crate) use slow::{SlowLog, Spikes};
+pub(crate) use slow::{History, SlowLog, Spikes};
 pub(crate) use tally::{Tallies, Totals};
 
 use crate::registry::Registered;
@@ -76,12 +76,11 @@ fn without_secrets<'a>(command: &Registered, args: &Args<'a>) -> impl Iterator<I
     let (name, name_len) = (command.spec.name, command.name_len);
     let mut hidden = 0;
     args.with_name(name_len).enumerate().map(move |(at, word)| {
-        let is_secret = hidden > 0 || (at >= name_len && matches!(name, "auth" | "acl|setuser"));
-        let has = |part: &[u8]| word.windows(part.len()).any(|window| window.eq_ignore_ascii_case(part));
+        let is_secret = hidden > 0 || (at >= name_len && matches!(name, "auth" | "acl|setuser" | "acl|getuser" | "acl|deluser"));
         hidden = match name {
             _ if hidden > 0 => hidden - 1,
             "hello" if word.eq_ignore_ascii_case(b"auth") => 2,
-            "config|set" if at % 2 == 0 && (has(b"pass") || has(b"auth")) => 1,
+            "config|set" if at % 2 == 0 && slotwise_config::is_secret(word) => 1,
             _ => 0,
         };
         if is_secret { &b"(redacted)"[..] } else { word }

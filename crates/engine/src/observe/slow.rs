@@ -56,8 +56,13 @@ impl Engine {
             let (client, args) = request();
             self.log_slow_command(config, command, took, client, &args);
         }
+        self.note_if_spike(config, if command.spec.flags.has(FAST) { "fast-command" } else { "command" }, took);
+    }
+
+    #[inline]
+    pub(crate) fn note_if_spike(&self, config: &Config, event: &'static str, took: Duration) {
         if (1..=took.as_millis() as u64).contains(&config.latency_monitor_threshold) {
-            self.note_spike(if command.spec.flags.has(FAST) { "fast-command" } else { "command" }, took);
+            self.note_spike(event, took);
         }
     }
 

@@ -203,6 +203,7 @@ impl<'a> Loader<'a> {
             slotwise_rdb::Options { now: self.now_ms(), expired_before, threads: engine.host.parallelism() };
         let mut progress = |bytes: u64| advance(engine, bytes - std::mem::replace(&mut reported, bytes));
         let loaded = slotwise_rdb::load(reader, &mut self.data.shards, options, &mut progress)?;
+        std::thread::sleep(Duration::from_micros(u64::from(self.config.key_load_delay) * loaded.keys));
         self.data.functions.load_saved(engine, &loaded.functions).map_err(|error| {
             io::Error::other(format!("a library in it fails: {}", String::from_utf8_lossy(error.message())))
         })?;

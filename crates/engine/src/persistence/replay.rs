@@ -36,6 +36,8 @@ impl Replay {
             renamed_commands: Vec::new(),
             proto_max_bulk_len: u32::MAX as usize,
             client_query_buffer_limit: usize::MAX,
+            client_output_buffer_limit: Default::default(),
+            maxmemory_clients: slotwise_config::Share::Bytes(0),
             lua_memory_limit: usize::MAX,
             lua_declared_keys_only: false,
             ..Config::clone(&server.config())
@@ -138,6 +140,10 @@ impl Host for Stopped {
 
     fn allocated_bytes(&self) -> usize {
         0
+    }
+
+    fn usable_bytes(&self) -> usize {
+        usize::MAX
     }
 
     fn release_free_memory(&self) {}

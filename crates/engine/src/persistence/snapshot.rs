@@ -58,6 +58,9 @@ pub(crate) struct Snapshot {
     pub(super) instant: Instant,
     pub(super) through_round: u64,
     compress: bool,
+    /// In uptime.
+    began: Duration,
+    keys: usize,
     pieces: Mutex<Vec<Piece>>,
     /// Shards that are still walking, and batches that are being encoded.
     unfinished: AtomicUsize,
@@ -86,6 +89,8 @@ impl Snapshot {
             instant: Instant::now(engine, db.held()),
             through_round,
             compress: engine.config().rdbcompression,
+            began: engine.host.uptime(),
+            keys: (0..engine.db_count).map(|number| db.db_stats(number).keys).sum(),
             pieces: Mutex::default(),
             unfinished: AtomicUsize::new(engine.shard_count()),
         }));
@@ -104,10 +109,11 @@ impl Snapshot {
             write(piece);
             let before = engine.persistence.queued_bytes.fetch_sub(weight, SeqCst);
             if before >= MAX_QUEUED_BYTES && before - weight < MAX_QUEUED_BYTES {
-                (0..engine.shard_count()).for_each(|core| engine.ring(core));
+                engine.ring_all();
             }
         }
-        finished
+        let delay = Duration::from_micros(u64::from(engine.config().rdb_key_save_delay) * self.keys as u64);
+        finished && engine.host.uptime() >= self.began + delay
     }
 }
 

@@ -57,6 +57,6 @@ impl Engine {
     pub(super) fn change_pace(&self, from: Option<Slowness>, to: Option<Slowness>) {
         let [from, to] = [from, to].map(|slowness| slowness.map_or(0, Slowness::unit));
         self.pace.0.fetch_add(to.wrapping_sub(from), SeqCst);
-        (0..self.shard_count()).for_each(|core| self.ring(core));
+        self.ring_all();
     }
 }

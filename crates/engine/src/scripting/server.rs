@@ -13,6 +13,7 @@ use super::confinement::{DeclaredKeys, needs_only};
 use super::running::Progress;
 use super::{Flavour, Running, ScriptCall};
 use crate::memory::{DENY_OOM, OUT_OF_MEMORY};
+use crate::observe::Mishap;
 use crate::registry::Registered;
 use crate::round::lock;
 
@@ -215,6 +216,8 @@ impl Host for Invocation<'_, '_> {
 impl Server for Invocation<'_, '_> {
     fn call(&mut self, request: &Requests, reply: &mut Reply) {
         if let Err(refusal) = self.run(request, reply) {
+            let command = self.find(&Args::new("", request, 0..request.arg_count(), &[]));
+            self.call.engine.observers.count_error(command, Mishap::Refused, refusal.message());
             reply.error(refusal.message());
         }
     }

@@ -35,7 +35,10 @@ fn replies_past_the_limit_are_dropped_as_they_are_made() {
         let (mut greedy, mut other) = (server.client(), server.client());
         other.pipeline((0..100).map(|_| format!("RPUSH cat {}", "x".repeat(10_000))));
         other.check("CONFIG SET client-output-buffer-limit 'normal 4mb 0 0'", "OK");
-        greedy.send_raw(format!("MULTI\r\n{}DEL fox elk ant\r\nSET fox whole\r\nEXEC\r\n", "LRANGE cat 0 -1\r\n".repeat(300)));
+        greedy.send_raw(format!(
+            "MULTI\r\n{}DEL fox elk ant\r\nSET fox whole\r\nEXEC\r\n",
+            "LRANGE cat 0 -1\r\n".repeat(300)
+        ));
         other.await_info("client_output_buffer_limit_disconnections", "1");
         other.check("GET fox", "whole");
         assert!(other.info("used_memory_peak").parse::<usize>().unwrap() < 100 * MEGABYTE);

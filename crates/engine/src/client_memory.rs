@@ -55,7 +55,10 @@ impl Engine {
         while let Some((bytes, listener)) = sizes.pop().filter(|_| total > limit) {
             total -= bytes;
             if self.dismiss(listener) {
-                tracing::info!("Closing client {}, which holds {bytes} bytes (maxmemory-clients)", listener.client);
+                tracing::info!(
+                    "Closing client {}, which holds {bytes} bytes (maxmemory-clients)",
+                    listener.client
+                );
                 self.cores[core].evicted_clients.add(1);
                 any = true;
             }

@@ -128,7 +128,8 @@ fn resident_bytes() -> Option<(usize, usize)> {
 }
 
 pub fn usable_bytes() -> std::io::Result<usize> {
-    let (mut system, own) = (System::new().map_err(std::io::Error::other)?, Pid::from_u32(std::process::id()));
+    let (mut system, own) =
+        (System::new().map_err(std::io::Error::other)?, Pid::from_u32(std::process::id()));
     system.refresh_memory();
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), false, ProcessRefreshKind::nothing());
     let limits = system.process(own).and_then(sysinfo::Process::cgroup_limits);

@@ -114,9 +114,12 @@ fn spike_history(Call { engine, reply, .. }: &mut Call, args: &mut Args) -> Outc
 fn draw_spikes(Call { engine, reply, .. }: &mut Call, args: &mut Args) -> Outcome {
     const WIDTH: u64 = 60;
     let (event, spikes) = (String::from_utf8_lossy(args.bytes()?), lock(&engine.observers.spikes));
-    let history = spikes.get(&*event).ok_or_else(|| format!("ERR No samples available for event '{event}'"))?;
-    let (low, high) = history.samples.iter().fold((u64::MAX, 1), |(low, high), &(_, ms)| (low.min(ms), high.max(ms)));
-    let mut text = format!("{event} - high {high} ms, low {low} ms (all time high {} ms)\n", history.worst_ms);
+    let history =
+        spikes.get(&*event).ok_or_else(|| format!("ERR No samples available for event '{event}'"))?;
+    let (low, high) =
+        history.samples.iter().fold((u64::MAX, 1), |(low, high), &(_, ms)| (low.min(ms), high.max(ms)));
+    let mut text =
+        format!("{event} - high {high} ms, low {low} ms (all time high {} ms)\n", history.worst_ms);
     for &(second, ms) in &history.samples {
         let age = engine.host.unix_time().as_secs().saturating_sub(second);
         text += &format!("{age:>7} s ago {ms:>7} ms {}\n", "#".repeat((ms * WIDTH).div_ceil(high) as usize));
@@ -129,12 +132,19 @@ fn explain_spikes(Call { engine, reply, .. }: &mut Call, _: &mut Args) -> Outcom
     let explain = |(event, history): (&&str, &History)| {
         let advice = match *event {
             "command" => "SLOWLOG GET names the commands.",
-            "fast-command" => "Such commands do little, so look for a lack of CPU, for swapping, or for huge values.",
+            "fast-command" => {
+                "Such commands do little, so look for a lack of CPU, for swapping, or for huge values."
+            }
             "expire-cycle" => "Many keys were due at once. Spread their deadlines.",
             _ => "Much had to be evicted at once. Lower maxmemory in smaller steps, or write smaller values.",
         };
-        let (count, sum) = (history.samples.len() as u64, history.samples.iter().map(|(_, ms)| ms).sum::<u64>());
-        format!("{event}: {count} latency spikes, {} ms on average and {} ms at worst. {advice}\n", sum / count, history.worst_ms)
+        let (count, sum) =
+            (history.samples.len() as u64, history.samples.iter().map(|(_, ms)| ms).sum::<u64>());
+        format!(
+            "{event}: {count} latency spikes, {} ms on average and {} ms at worst. {advice}\n",
+            sum / count,
+            history.worst_ms
+        )
     };
     let report: String = lock(&engine.observers.spikes).iter().map(explain).collect();
     reply.text(match engine.config().latency_monitor_threshold {

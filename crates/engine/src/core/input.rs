@@ -22,7 +22,8 @@ impl Core {
     #[inline]
     pub fn wants_input(&self, id: ConnectionId) -> bool {
         let connection = &self.clients.connections[id];
-        let has_room = connection.is_always_read() || connection.backlog.pending().len() < BACKLOG_PAUSE_BYTES;
+        let has_room =
+            connection.is_always_read() || connection.backlog.pending().len() < BACKLOG_PAUSE_BYTES;
         connection.phase == Phase::Open && has_room
     }
 

@@ -64,9 +64,11 @@ impl Core {
 
     /// Time alone can take a client past its soft limit.
     pub(super) fn check_all_outboxes(&mut self) {
-        let suspects = self.clients.connections.iter().filter(|(_, connection)| {
-            !connection.outbox.is_empty() || connection.reported_bytes != 0
-        });
+        let suspects = self
+            .clients
+            .connections
+            .iter()
+            .filter(|(_, connection)| !connection.outbox.is_empty() || connection.reported_bytes != 0);
         self.clients.grown.extend(suspects.map(|(id, _)| id));
         self.check_grown_outboxes();
     }

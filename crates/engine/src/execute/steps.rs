@@ -88,8 +88,12 @@ impl PartRun<'_> {
         while let Some(first) = steps.next() {
             let command = match first.action {
                 Action::Command(command) | Action::Mention(command) => command,
-                Action::Expire => return self.engine.note_if_spike(self.cx.db.settings(), "expire-cycle", each),
-                Action::Evict => return self.engine.note_if_spike(self.cx.db.settings(), "eviction-cycle", each),
+                Action::Expire => {
+                    return self.engine.note_if_spike(self.cx.db.settings(), "expire-cycle", each);
+                }
+                Action::Evict => {
+                    return self.engine.note_if_spike(self.cx.db.settings(), "eviction-cycle", each);
+                }
                 _ => continue,
             };
             let is_same =
@@ -240,7 +244,8 @@ impl PartRun<'_> {
             run_command(command, self.engine, &mut self.cx, session.as_deref_mut(), &mut args.clone());
             push::follow_up(self.engine, &mut self.cx.db, command, &args);
         }
-        (self.cx.may_wait, self.cx.db.effects.leaves_no_trace, self.cx.db.effects.tracker) = (false, false, 0);
+        (self.cx.may_wait, self.cx.db.effects.leaves_no_trace, self.cx.db.effects.tracker) =
+            (false, false, 0);
         let Some(session) = session else { return };
         self.cx.db.effects.lists_changes = self.engine.tracking.is_used();
         push::choose_notices(self.engine, &mut self.cx.db);

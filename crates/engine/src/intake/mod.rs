@@ -341,7 +341,11 @@ impl Intake<'_> {
                 &mut args,
             );
         });
-        self.account_for(command, request, started.map_or(Duration::ZERO, |at| self.engine.host.uptime() - at));
+        self.account_for(
+            command,
+            request,
+            started.map_or(Duration::ZERO, |at| self.engine.host.uptime() - at),
+        );
     }
 
     /// For a command that has no step of its own.

@@ -76,7 +76,8 @@ fn without_secrets<'a>(command: &Registered, args: &Args<'a>) -> impl Iterator<I
     let (name, name_len) = (command.spec.name, command.name_len);
     let mut hidden = 0;
     args.with_name(name_len).enumerate().map(move |(at, word)| {
-        let is_secret = hidden > 0 || (at >= name_len && matches!(name, "auth" | "acl|setuser" | "acl|getuser" | "acl|deluser"));
+        let is_secret = hidden > 0
+            || (at >= name_len && matches!(name, "auth" | "acl|setuser" | "acl|getuser" | "acl|deluser"));
         hidden = match name {
             _ if hidden > 0 => hidden - 1,
             "hello" if word.eq_ignore_ascii_case(b"auth") => 2,

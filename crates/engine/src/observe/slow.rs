@@ -56,7 +56,11 @@ impl Engine {
             let (client, args) = request();
             self.log_slow_command(config, command, took, client, &args);
         }
-        self.note_if_spike(config, if command.spec.flags.has(FAST) { "fast-command" } else { "command" }, took);
+        self.note_if_spike(
+            config,
+            if command.spec.flags.has(FAST) { "fast-command" } else { "command" },
+            took,
+        );
     }
 
     #[inline]

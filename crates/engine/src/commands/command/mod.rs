@@ -6,7 +6,7 @@ mod entry;
 mod manual;
 mod syntax;
 
-use slotwise_commands::table::{Find, KeySpec, Flags, KeyFlags};
+use slotwise_commands::table::{Find, Flags, KeyFlags, KeySpec};
 use slotwise_commands::{Args, Error, Outcome};
 use slotwise_resp::{Case, Reply, glob_match};
 
@@ -109,9 +109,12 @@ fn keys_of<'a>(registry: &Registry, request: &Args<'a>) -> Result<Vec<(&'a [u8],
     let mut keys = Vec::new();
     spec.find_keys(request, |at, flags| keys.extend(request.peek(at).map(|key| (key, flags))));
     let has_bad_count = |key_spec: &KeySpec| {
-        matches!(key_spec.find, Find::Counted { .. }) && !keys.iter().any(|(_, flags)| flags.has(key_spec.flags))
+        matches!(key_spec.find, Find::Counted { .. })
+            && !keys.iter().any(|(_, flags)| flags.has(key_spec.flags))
     };
-    if (keys.is_empty() || spec.key_specs().iter().any(has_bad_count)) && !spec.flags.has(const { Flags::parse("no_mandatory_keys") }) {
+    if (keys.is_empty() || spec.key_specs().iter().any(has_bad_count))
+        && !spec.flags.has(const { Flags::parse("no_mandatory_keys") })
+    {
         return Err(Error::new("ERR Invalid arguments specified for command"));
     }
     Ok(keys)

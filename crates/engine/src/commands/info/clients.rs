@@ -1,14 +1,23 @@
 //! The Clients section.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Fields, Sources};
 use crate::blocking::as_blocked;
+use crate::directory::Card;
 
 pub(super) fn clients(from: &mut Sources, out: &mut Fields) {
     out.add("connected_clients", from.call.engine.client_count());
     out.add("cluster_connections", 0);
     out.add("maxclients", from.call.engine.config().maxclients);
+    let largest = |(input, output): (usize, usize), card: &Arc<Card>| {
+        let state = card.state();
+        (input.max(state.input_bytes), output.max(state.output.1))
+    };
+    let (input, output) = from.call.engine.directory.all().iter().fold((0, 0), largest);
+    out.add("client_recent_max_input_buffer", input);
+    out.add("client_recent_max_output_buffer", output);
     out.add("blocked_clients", from.call.engine.blocked_clients.load(Relaxed));
     out.add("tracking_clients", from.call.engine.tracking.trackers().by_client.len());
     out.add("pubsub_clients", from.call.engine.channels.read().clients);

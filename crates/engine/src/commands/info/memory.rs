@@ -25,6 +25,7 @@ pub(super) fn memory(Sources { call, process }: &mut Sources, out: &mut Fields) 
     let (config, discarded) = (call.engine.config(), &call.engine.memory.discarded);
     out.add_bytes("maxmemory", config.maxmemory);
     out.add("maxmemory_policy", config.maxmemory_policy.name());
+    out.add("mem_clients_normal", call.engine.client_bytes());
     out.add("mem_not_counted_for_evict", discarded.pending_bytes.load(Relaxed));
     out.add("lazyfree_pending_objects", discarded.pending_values.load(Relaxed));
     out.add("lazyfreed_objects", discarded.freed_values.load(Relaxed));

@@ -48,6 +48,7 @@ pub(super) fn stats(from: &mut Sources, out: &mut Fields) {
     out.add("tracking_total_keys", tracked_keys);
     out.add("tracking_total_items", readers);
     out.add("tracking_total_prefixes", engine.tracking.trackers().by_prefix.len());
+    out.add("evicted_clients", from.sum_cores(|core| &core.evicted_clients));
     out.add(
         "client_output_buffer_limit_disconnections",
         from.sum_cores(|core| &core.output_limit_disconnections),

@@ -122,7 +122,9 @@ fn describe(call: &mut Call, args: &mut Args) -> Outcome {
     let (encoding, idle) = (entry.encoding(), entry.idle_seconds(now));
     let used_at = (now / 1000).saturating_sub(idle.into()) % (1 << 24);
     let at = entry.key().as_ptr();
-    call.reply.status(&format!("Value at:{at:p} refcount:1 encoding:{encoding} lru:{used_at} lru_seconds_idle:{idle}"));
+    call.reply.status(&format!(
+        "Value at:{at:p} refcount:1 encoding:{encoding} lru:{used_at} lru_seconds_idle:{idle}"
+    ));
     Ok(())
 }
 

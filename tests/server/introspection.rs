@@ -10,10 +10,10 @@ fn info_gives_the_sections_asked_for_in_its_own_order() {
         r##"
         INFO nothing                  => ""
         INFO KEYSPACE cluster Cluster => "# Cluster\r\ncluster_enabled:0\r\n\r\n# Keyspace\r\n"
-        INFO                          => "# Server\r\nredis_version:8.8.0\r\nslotwise_version:...# Keyspace\r\n"
-        INFO default                  => "# Server...# Keyspace\r\n"
-        INFO cpu ALL                  => "# Server...# Keyspace\r\n"
-        INFO everything               => "# Server...# Keyspace\r\n"
+        INFO                          => "# Server\r\nredis_version:8.8.0\r\nslotwise_version:...# Keysizes\r\n"
+        INFO default                  => "# Server...# Keysizes\r\n"
+        INFO cpu ALL                  => "# Server...# Keysizes\r\n"
+        INFO everything               => "# Server...# Keysizes\r\n"
     "##,
     );
 }

@@ -44,7 +44,7 @@ impl Samples {
     }
 }
 
-fn scale(sum: usize, taken: usize, count: usize) -> usize {
+pub(crate) fn scale(sum: usize, taken: usize, count: usize) -> usize {
     (sum as u128 * count as u128).checked_div(taken as u128).unwrap_or(0) as usize
 }
 

@@ -22,6 +22,7 @@ mod prefetch;
 mod probe;
 pub mod set;
 mod shard;
+mod sizes;
 mod snapshot;
 pub mod sorted_set;
 pub mod stream;

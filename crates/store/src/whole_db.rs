@@ -2,7 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use crate::{Cursor, DbStats, Effects, EntryRef, Key, Keyspace, SLOT_COUNT, Shard, shard_of_slot};
+use crate::sizes::SIZE_CLASSES;
+use crate::{Cursor, DbStats, Effects, EntryRef, Key, Keyspace, Kind, SLOT_COUNT, Shard, shard_of_slot};
 
 impl Keyspace<'_> {
     fn scope(&self) -> std::ops::Range<usize> {
@@ -33,6 +34,11 @@ impl Keyspace<'_> {
             with_expiring_fields: sum.with_expiring_fields + part.with_expiring_fields,
             deadline_sum: sum.deadline_sum + part.deadline_sum,
         })
+    }
+
+    /// Counts the values of one kind by how many bits their length has.
+    pub fn key_sizes(&self, db: usize, kind: Kind) -> [usize; SIZE_CLASSES] {
+        std::array::from_fn(|class| self.in_scope().map(|shard| shard.dbs[db].sizes.count(kind, class)).sum())
     }
 
     pub fn flush(&mut self, db: usize) {

@@ -11,6 +11,7 @@ mod debug;
 mod digest;
 mod fields;
 mod functions;
+mod hot_keys;
 mod identity;
 mod info;
 mod memory;
@@ -58,6 +59,7 @@ pub(crate) const FAMILIES: &[Family] = &[
     connection::FAMILY,
     debug::FAMILY,
     functions::FAMILY,
+    hot_keys::FAMILY,
     info::FAMILY,
     memory::FAMILY,
     observe::FAMILY,

@@ -1,5 +1,6 @@
 //! Runs the steps of a part in order, in batches that are prefetched and timed.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use arrayvec::ArrayVec;
@@ -11,6 +12,7 @@ use slotwise_store::{Prefetch, Probe};
 
 use super::command::{conclude, run_command};
 use super::excess::NOTABLE_BYTES;
+use crate::observe::hot_keys::{Survey, request_bytes};
 use crate::observe::{Mishap, Tallies};
 use crate::registry::{Control, Registered, Run};
 use crate::round::{Action, Step, Work, lock, widen};
@@ -27,7 +29,9 @@ pub(super) struct PartRun<'a> {
     pub cx: Context<'a>,
     pub scripts: (&'a mut Interpreter, &'a mut dyn FnMut()),
     pub more_to_expire: &'a mut bool,
-    pub is_monitored: bool,
+    /// There is a monitor or a survey, so no command takes the short way.
+    pub is_observed: bool,
+    pub survey: Option<Arc<Survey>>,
     pub watch_failed: bool,
     /// Steps left of a transaction that does not run.
     pub skip: u32,
@@ -42,6 +46,7 @@ impl PartRun<'_> {
     #[inline(never)]
     pub fn run(&mut self, mut steps: &[u32], ends: &mut Vec<Mark>) -> Duration {
         let work = self.work;
+        self.find_observers();
         let first_started = self.engine.host.uptime();
         let mut started = first_started;
         while !steps.is_empty() {
@@ -112,10 +117,27 @@ impl PartRun<'_> {
         }
     }
 
+    #[inline]
+    fn find_observers(&mut self) {
+        self.survey = self.engine.observers.hot_keys.running(&*self.engine.host);
+        self.is_observed = self.survey.is_some() || self.engine.observers.monitors.are_present();
+    }
+
+    #[cold]
+    fn surveyed_command(&mut self, command: &'static Registered, step: &Step) {
+        let host = &*self.engine.host;
+        let (began, replied) = (host.uptime(), self.cx.reply.len());
+        self.command(command, step);
+        if let Some(survey) = &self.survey {
+            let bytes = request_bytes(self.work, step, command.name_len) + self.cx.reply.len() - replied;
+            survey.charge(host, self.work, step, began, bytes);
+        }
+    }
+
     #[cold]
     fn show_to_monitors(&mut self, command: &Registered, step: &Step) {
         // A monitor's own RESET would reach it after the reply.
-        if !step.continues && command.spec.name != "reset" {
+        if self.engine.observers.monitors.are_present() && !step.continues && command.spec.name != "reset" {
             let (client, args) = (self.work.client_of(step), self.work.args("", step));
             self.engine.show_to_monitors(&mut self.cx.db, Some(client), command, &args);
         }
@@ -190,7 +212,7 @@ impl PartRun<'_> {
                     && step.session.is_none()
                     && step.tracker.is_none()
                     && !step.leaves_no_trace
-                    && !self.is_monitored =>
+                    && !self.is_observed =>
             {
                 run_command(
                     command,
@@ -226,7 +248,7 @@ impl PartRun<'_> {
         }
         (self.cx.db.effects.tracker, self.cx.db.effects.remembers) = tracking;
         (self.cx.may_wait, self.cx.db.effects.leaves_no_trace) = (step.may_wait, step.leaves_no_trace);
-        if self.is_monitored {
+        if self.is_observed {
             self.show_to_monitors(command, step);
         }
         let args = self.work.args(command.spec.name, step);
@@ -249,7 +271,7 @@ impl PartRun<'_> {
         let Some(session) = session else { return };
         self.cx.db.effects.lists_changes = self.engine.tracking.is_used();
         push::choose_notices(self.engine, &mut self.cx.db);
-        self.is_monitored = self.engine.observers.monitors.are_present();
+        self.find_observers();
         if let Some(wait) = self.cx.waiting.take() {
             self.is_waiting = true;
             blocking::block(self.engine, &mut self.cx.db, session, command, args, wait);
@@ -262,8 +284,11 @@ impl PartRun<'_> {
         let key = || self.work.args("", step).key().expect("a watch names its key");
         match step.action {
             _ if self.skip > 0 => self.skip -= 1,
+            Action::Command(command) if self.survey.is_some() && !step.keys.is_empty() => {
+                self.surveyed_command(command, step);
+            }
             Action::Command(command) => self.command(command, step),
-            Action::Mention(command) if self.is_monitored => self.show_to_monitors(command, step),
+            Action::Mention(command) if self.is_observed => self.show_to_monitors(command, step),
             Action::Alarm(at) => {
                 let (blocked, alarm) = &self.work.alarms[at as usize];
                 blocked.ring(self.engine, db, *alarm);

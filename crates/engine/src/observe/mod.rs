@@ -1,5 +1,6 @@
-//! What operators can learn of the commands that run: counts, times, the slow log and MONITOR.
+//! What operators can learn of the commands that run: counts, times, the slow log, MONITOR and hot keys.
 
+pub(crate) mod hot_keys;
 mod monitors;
 mod slow;
 mod tally;
@@ -27,6 +28,7 @@ pub(crate) struct Observers {
     pub slow_log: Mutex<SlowLog>,
     pub spikes: Mutex<Spikes>,
     pub monitors: Monitors,
+    pub hot_keys: hot_keys::HotKeys,
     pub errors: Mutex<Errors>,
 }
 

@@ -7,6 +7,7 @@ use super::bucket::{Bucket, Lanes};
 use super::segment::Segment;
 use super::slot_table::SlotTable;
 use crate::prefetch::prefetch;
+use crate::sizes::{Bin, Sizes};
 use crate::{DbStats, Entry, EntryRef, Key, NEVER, SLOT_COUNT, UnixMs};
 
 const GROUP_SLOTS: usize = 64;
@@ -48,6 +49,7 @@ pub(crate) struct Db {
     /// Empty until the first write.
     groups: Vec<GroupHeader>,
     pub stats: DbStats,
+    pub sizes: Sizes,
     /// No entry expires before this.
     pub earliest: UnixMs,
     /// Flips when a snapshot begins, which marks every entry as not yet copied.
@@ -74,7 +76,14 @@ impl Saving {
 
 impl Default for Db {
     fn default() -> Self {
-        Db { groups: Vec::new(), stats: DbStats::default(), earliest: NEVER, epoch: false, saving: None }
+        Db {
+            groups: Vec::new(),
+            stats: DbStats::default(),
+            sizes: Sizes::default(),
+            earliest: NEVER,
+            epoch: false,
+            saving: None,
+        }
     }
 }
 
@@ -166,7 +175,12 @@ impl Db {
             if let Some(unsaved) = place.as_ref().filter(|entry| entry.view().epoch() != self.epoch) {
                 self.saving.as_mut().expect("a snapshot is running").copy(unsaved.view());
             }
+            let old_bin = Bin::of(place);
             result = Some(change(place));
+            let new_bin = Bin::of(place);
+            if old_bin != new_bin {
+                self.sizes.shift(key, old_bin, new_bin);
+            }
             place.iter().for_each(|entry| entry.view().set_epoch(self.epoch));
             self.stats.with_expiring_fields += usize::from(has_expiring_fields(place));
             let after = place.as_ref().map(|entry| entry.view().deadline());

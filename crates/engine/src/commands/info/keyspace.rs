@@ -10,12 +10,12 @@ use super::{Fields, Sources};
 pub(super) fn shards(Sources { call, .. }: &mut Sources, out: &mut Fields) {
     for (index, (shard, core)) in call.db.held().zip(&call.engine.cores).enumerate() {
         let keys: usize = (0..call.engine.db_count).map(|db| shard.db_stats(db).keys).sum();
-        let stats = &shard.stats;
+        let (stats, memory) = (&shard.stats, shard.estimated_bytes());
         let (clients, commands) = (core.clients.load(Relaxed), core.commands.get());
         out.add(
             &format!("shard{index}"),
             format!(
-                "keys={keys},hits={},misses={},changes={},steps={},busy_usec={},\
+                "keys={keys},memory={memory},hits={},misses={},changes={},steps={},busy_usec={},\
                  clients={clients},commands={commands},core_busy_usec={}",
                 stats.hits,
                 stats.misses,

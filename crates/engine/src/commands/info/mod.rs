@@ -2,6 +2,7 @@
 
 mod clients;
 mod event_loop;
+mod key_sizes;
 mod keyspace;
 mod memory;
 mod persistence;
@@ -44,6 +45,7 @@ const SECTIONS: &[(&str, Section)] = &[
     ("Stats", stats::stats),
     ("Replication", replication::replication),
     ("CPU", server::cpu),
+    ("Hotkeys", |from, out| super::hot_keys::info(from.call.engine, out)),
     // No module can be loaded, so the list is empty.
     ("Modules", |_, _| {}),
     ("Commandstats", |from, out| observe::command_stats(from.call.engine, out)),
@@ -52,6 +54,7 @@ const SECTIONS: &[(&str, Section)] = &[
     ("Cluster", replication::cluster),
     ("Shards", keyspace::shards),
     ("Keyspace", keyspace::keyspace),
+    ("Keysizes", key_sizes::key_sizes),
     ("Debug", event_loop::debug),
 ];
 

@@ -56,6 +56,15 @@ fn no_command_of_a_data_type_is_missing() {
     }
 }
 
+#[test]
+fn a_rule_may_name_any_command_of_redis() {
+    let servers = [slotwise().start(), Peer::Redis.launch().start()];
+    let [mut ours, mut theirs] = servers.each_ref().map(|server| server.client());
+    for name in items(theirs.call("COMMAND LIST")).iter().map(show) {
+        ours.check(&format!("ACL SETUSER ann +{name} -{name}"), "OK");
+    }
+}
+
 fn items(frame: Frame) -> Vec<Frame> {
     match frame {
         Frame::Array(items) | Frame::Set(items) => items,

@@ -252,3 +252,34 @@ fn config_rewrite_saves_the_users() {
     assert_eq!(server.client().call("ACL LIST"), listed);
     assert!(!fs::read_to_string(&path).unwrap().contains("user default"));
 }
+
+#[test]
+fn rules_may_name_commands_that_only_redis_has() {
+    let mut server = slotwise().start();
+    let rules = "-@all +psync +replconf|ack +vadd +cluster -cluster|meet -module|load +ping";
+    fs::write(server.dir().join("users.acl"), format!("user replica on >secret {rules}\n")).unwrap();
+    server.restart_as(slotwise().set("aclfile", "users.acl"));
+    server.check(&format!(
+        r#"
+        ACL GETUSER replica        => [... commands "{rules}" ...]
+        ACL DRYRUN replica PING    => OK
+        ACL DRYRUN replica GET a   => "User replica has no permissions to run the \'get\' command"
+        ACL SETUSER replica +psink => -ERR Error in ACL SETUSER modifier '+psink': Unknown command...
+        "#
+    ));
+}
+
+#[test]
+fn the_slow_log_hides_secrets_and_only_them() {
+    let server = slotwise().set("slowlog-log-slower-than", 0).start();
+    let mut client = server.client();
+    client.pipeline([
+        "HELLO 2 SETNAME auth AUTH ann hunter2",
+        "CONFIG SET masteruser hunter2 hash-seed hunter2 requirepas hunter2 tls-auth-clients optional",
+        "ACL SETUSER ann >hunter2",
+        "ACL GETUSER hunter2",
+        "ACL DELUSER hunter2",
+    ]);
+    let log = slotwise_testkit::show(&client.call("SLOWLOG GET -1"));
+    assert!(!log.contains("hunter2") && log.contains("tls-auth-clients optional"), "{log}");
+}

@@ -7,6 +7,7 @@ fn a_server_without_replicas_or_a_file() {
     check(
         "
         ROLE                     => [master 0 []]
+        MODULE LIST              => []
         CONFIG REWRITE           => -ERR The server is running without a config file
         CONFIG SET hz 50         => OK
         CONFIG GET hz            => [hz 50]
@@ -20,7 +21,8 @@ fn a_server_without_replicas_or_a_file() {
 fn renaming_reaches_clients_and_scripts_but_not_the_log() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("names.conf");
-    let renamings = ["SET Put", "flushall ''", "reset ''", "get ''", "keys get", "object o", "slaveof ''"];
+    let renamings =
+        ["SET Put", "flushall ''", "reset ''", "get ''", "keys get", "object o", "slaveof ''", "VADD ''"];
     std::fs::write(&file, renamings.map(|pair| format!("rename-command {pair}\n")).concat()).unwrap();
     let plain = slotwise().set("appendonly", "yes").set("shards", 4);
     let mut server = plain.start();

@@ -45,8 +45,9 @@ impl Authority {
     }
 
     fn issue(&self) -> (rcgen::Certificate, KeyPair) {
-        let (params, key) =
+        let (mut params, key) =
             (CertificateParams::new(["localhost".into()]).unwrap(), KeyPair::generate().unwrap());
+        params.distinguished_name.push(DnType::CommonName, "ann");
         (params.signed_by(&key, &self.issuer).unwrap(), key)
     }
 
@@ -345,4 +346,38 @@ fn unusable_settings_stop_the_start_and_no_key_is_logged() {
         server.assert_refuses_to_start(&[setting, cause]);
     }
     assert!(!server.log().contains(key.lines().nth(1).unwrap()));
+}
+
+#[test]
+fn a_certificate_logs_in_the_user_that_it_names() {
+    on_each_driver(|server, authority| {
+        let (mut admin, ann) = (server.client(), authority.member());
+        let assert_stranger = |config| connect(server, config).check("PING", "-NOAUTH ...");
+        admin.check("ACL SETUSER ann on +@all -set", "OK");
+        admin.check("CONFIG SET requirepass secret tls-auth-clients optional", "OK");
+        assert_stranger(&ann);
+
+        admin.check("CONFIG SET tls-auth-clients-user cn", "OK");
+        let anonymous = authority.client(None, BOTH);
+        assert_stranger(&anonymous);
+        // The second resumes the session of the first.
+        let [mut first, mut second] = [(); 2].map(|()| {
+            let mut client = connect(server, &ann);
+            client.check("ACL WHOAMI", "ann");
+            client
+        });
+        first.check("SET a 1", "-NOPERM ...");
+        first.check("RESET", "RESET");
+        first.check("PING", "-NOAUTH ...");
+        second.check("CLIENT INFO", "...user=ann...");
+
+        admin.check("ACL SETUSER ann off", "OK");
+        assert_stranger(&ann);
+        admin.check("CLIENT KILL USER ann", "1");
+        admin.check("ACL DELUSER ann", "1");
+        assert_stranger(&ann);
+        admin
+            .check("ACL LOG 1", r#"[[count 2 reason tls-cert context toplevel object "" username ann ...]]"#);
+        admin.await_info("acl_access_denied_tls_cert", "2");
+    });
 }

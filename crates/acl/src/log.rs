@@ -14,6 +14,7 @@ pub enum Reason {
     Command,
     Key,
     Channel,
+    Certificate,
 }
 
 impl Reason {
@@ -23,6 +24,7 @@ impl Reason {
             Reason::Command => "command",
             Reason::Key => "key",
             Reason::Channel => "channel",
+            Reason::Certificate => "tls-cert",
         }
     }
 }

@@ -6,6 +6,8 @@ use slotwise_commands::table::{Categories, Spec};
 pub struct Grammar<'a> {
     /// Every command and subcommand, with all of its categories.
     pub commands: &'a [Spec],
+    /// Further commands and subcommands, whose rules are kept but allow nothing.
+    pub absent: &'a [&'a str],
     /// Whether a new user or selector may use every channel.
     pub grants_channels: bool,
 }
@@ -16,6 +18,11 @@ impl Grammar<'_> {
             .iter()
             .position(|spec| spec.name.as_bytes().eq_ignore_ascii_case(name))
             .ok_or(Cause::Unknown)
+    }
+
+    /// Takes a name in lower case.
+    pub(crate) fn is_absent(&self, name: &[u8]) -> bool {
+        self.absent.iter().any(|absent| absent.as_bytes() == name)
     }
 
     /// A command and its subcommands.

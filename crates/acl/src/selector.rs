@@ -88,6 +88,10 @@ impl Selector {
         } else {
             match (grammar.find(name), name.iter().rposition(|&byte| byte == b'|')) {
                 (Ok(command), _) => self.set(command, sign, grammar),
+                (Err(_), _) if grammar.is_absent(name) => {}
+                (Err(_), Some(bar)) if sign == Sign::Allow && grammar.is_absent(&name[..bar]) => {
+                    one_word(name)?;
+                }
                 (Err(_), Some(bar)) if sign == Sign::Allow => {
                     self.allow_first_argument(grammar.find(&name[..bar])?, &name[bar + 1..], grammar)?;
                 }

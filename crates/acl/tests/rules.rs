@@ -9,7 +9,8 @@ use slotwise_resp::Requests;
 const PIECES: &str = "on off nopass resetpass reset clearselectors allkeys resetkeys allchannels resetchannels \
     allcommands nocommands skip-sanitize-payload >hunter2 <hunter2 #abc ! ~* ~a* ~b %R~* %W~* %W~a* %RW~b %R % &* &a* \
     +@all -@all +@read -@read +@write -@write +@slow -@slow +get -GET +set -set +select|0 +select|1 -select +config \
-    -config +config|get -config|set +publish ( ) (+get ~a*) () | @ + - ~ & \0 \n \u{feff} \"";
+    -config +config|get -config|set +publish +sync -SYNC +sync|a -config|old ( ) (+get ~a*) () | @ + - ~ & \0 \n \u{feff} \"";
+const ABSENT: &[&str] = &["sync", "config|old"];
 const REQUESTS: [&str; 9] = [
     "get a",
     "get b",
@@ -61,7 +62,7 @@ fn verdicts(users: &Users, commands: &[Spec]) -> [bool; REQUESTS.len()] {
 fn any_user_is_read_back_from_its_line_with_the_same_rights() {
     let commands = &commands();
     for (seed, rules) in cases() {
-        let grammar = Grammar { commands, grants_channels: seed % 5 == 0 };
+        let grammar = Grammar { commands, absent: ABSENT, grants_channels: seed % 5 == 0 };
         let (mut users, line) = (Users::new(b"", grammar), |users: &Users| users.get(b"u").unwrap().line());
         users.set(b"u", &[], grammar).unwrap();
         for rules in rules.chunks(1 + seed as usize % 3) {
@@ -79,7 +80,7 @@ fn any_user_is_read_back_from_its_line_with_the_same_rights() {
 
 #[test]
 fn an_error_in_a_file_names_its_line_and_no_password() {
-    let grammar = Grammar { commands: &commands(), grants_channels: false };
+    let grammar = Grammar { commands: &commands(), absent: ABSENT, grants_channels: false };
     let mut refused = 0;
     for (seed, rules) in cases() {
         if let Err(error) =

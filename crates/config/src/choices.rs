@@ -28,6 +28,8 @@ choices! {
     LogLevel { Debug = "debug", Verbose = "verbose", Notice = "notice", Warning = "warning", Nothing = "nothing" }
     IoDriver { Auto = "auto", IoUring = "io_uring", Epoll = "epoll" }
     ClientCertificates { Ignored = "no", Required = "yes", Optional = "optional" }
+    /// The part of a client's certificate that names its user.
+    CertificateUser { CommonName = "CN", Off = "off" }
     Fsync { Everysec = "everysec", Always = "always", No = "no" }
     Supervisor { Upstart = "upstart", Systemd = "systemd", Auto = "auto", No = "no" }
     /// The channels that a new user may use.

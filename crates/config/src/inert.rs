@@ -90,8 +90,6 @@ const NO_GROUP: Shape = Only(&[""], "Slotwise cannot set the socket's group; use
 const NO_MARK: Shape =
     Only(&["0"], "Slotwise cannot mark its sockets, so rules that match the mark would not apply");
 const NO_IMPORT: Shape = Only(&["no"], "Slotwise cannot suspend expiry and eviction for an import");
-const NO_CERTIFICATE_USER: Shape =
-    Only(&["off"], "Slotwise cannot take the user from a certificate; clients must use AUTH");
 const NO_EXTRA_SAVE: Shape = Only(
     &["default", "nosave", "now", "force", "nosave now", "nosave force", "now force", "nosave now force"],
     "on a signal Slotwise saves only if there are save points; set one, or use SHUTDOWN SAVE",
@@ -135,8 +133,7 @@ pub static INERT_SETTINGS: &[InertGroup] = groups! {
             "cluster-config-save-behavior" = "sync", "slot-migration-max-failover-repl-bytes" = "0";
         Words: "cluster-slot-stats-enabled" = "no";
     }
-    "TLS serves only incoming connections, with an unencrypted key and elliptic curves, and logs nobody in." {
-        NO_CERTIFICATE_USER: "tls-auth-clients-user" = "off";
+    "TLS serves only incoming connections, with an unencrypted key and elliptic curves." {
         Switch: "tls-replication" = "no", "tls-cluster" = "no";
         Text: "tls-client-cert-file" = "", "tls-client-key-file" = "", "tls-dh-params-file" = "";
         Secret: "tls-key-file-pass" = "", "tls-client-key-file-pass" = "";

@@ -81,6 +81,8 @@ settings! {
     "tls-ca-cert-dir" => tls_ca_cert_dir: Option<PathBuf> = None, File, Live;
     /// Whether TLS clients must show a certificate; `optional` checks only those that do.
     "tls-auth-clients" => tls_auth_clients: ClientCertificates = ClientCertificates::Required, OneOf, Live;
+    /// With `CN`, a client's certificate logs it in as the user of its common name.
+    "tls-auth-clients-user" => tls_auth_clients_user: crate::CertificateUser = crate::CertificateUser::Off, OneOf, Live;
     /// `TLSv1.2`, `TLSv1.3`, or both in one quoted value; empty for both.
     "tls-protocols" => tls_protocols: Vec<u8> = Vec::new(), Text, Live;
     /// The TLS 1.2 cipher suites, as an OpenSSL cipher list; empty for all.

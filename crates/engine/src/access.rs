@@ -1,36 +1,43 @@
 //! Who the clients are, and what they may do.
 //!
 //! Users change only in steps that hold every shard. A request is checked as it is taken in, against its session's
-//! copy of its user, and one that takes its session into the round is checked again at its place in the order.
+//! copy of its user. It is checked again at its place in the order if it takes its session into the round, or if
+//! the users have changed in between.
 
 use std::io;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, RwLock, RwLockReadGuard};
 
-use slotwise_acl::{Attempt, DEFAULT_USER, Denial, Grammar, Log, Reason, Request, Scene, User, Users};
+use slotwise_acl::{Attempt, Denial, Grammar, Log, Reason, Request, Scene, User, Users};
 use slotwise_commands::table::Spec;
 use slotwise_commands::{Args, Error, Outcome};
-use slotwise_config::{ChannelDefault, Config};
+use slotwise_config::{CertificateUser, ChannelDefault, Config};
 
-use crate::Engine;
 use crate::commands::describe_client;
+use crate::directory::Card;
+use crate::only_in_redis::ONLY_IN_REDIS;
 use crate::registry::{REGISTRY, Registered};
 use crate::round::lock;
 use crate::session::Session;
 use crate::stats::Counter;
+use crate::{Admitted, Engine};
 
 pub(crate) struct AccessControl {
     users: RwLock<Users>,
     version: AtomicU64,
     pub log: Mutex<Log>,
     /// For each [`Reason`]. They are written under the log's lock.
-    pub refusals: [Counter; 4],
+    pub refusals: [Counter; 5],
 }
 
 pub(crate) fn grammar(config: &Config) -> Grammar<'static> {
     static SPECS: LazyLock<Vec<Spec>> = LazyLock::new(|| REGISTRY.all().map(|row| row.spec).collect());
-    Grammar { commands: &SPECS, grants_channels: config.acl_pubsub_default == ChannelDefault::All }
+    Grammar {
+        commands: &SPECS,
+        absent: ONLY_IN_REDIS,
+        grants_channels: config.acl_pubsub_default == ChannelDefault::All,
+    }
 }
 
 pub(crate) fn acl_file(config: &Config) -> Option<PathBuf> {
@@ -93,6 +100,11 @@ pub(crate) struct Login {
 }
 
 impl Login {
+    #[inline]
+    pub fn is_stale(&self, engine: &Engine) -> bool {
+        self.version != engine.access.version()
+    }
+
     /// None if the user has been deleted.
     fn current(&self, access: &AccessControl) -> Option<Login> {
         let users = access.users();
@@ -103,7 +115,7 @@ impl Login {
 impl Session {
     #[inline]
     pub fn refresh_login(&mut self, engine: &Engine) {
-        if self.login.version != engine.access.version() {
+        if self.login.is_stale(engine) {
             self.renew_login(engine);
         }
     }
@@ -124,7 +136,11 @@ impl Session {
             users.authenticate(name, password).map(|user| engine.access.login(&users, user.clone(), true));
         drop(users);
         let Some(login) = login else {
-            record(engine, self.id, Attempt::new(Reason::Auth, Scene::TopLevel, command, name));
+            record(
+                engine,
+                engine.directory.find(self.id).as_deref(),
+                Attempt::new(Reason::Auth, Scene::TopLevel, command, name),
+            );
             return Err(Error::new("WRONGPASS invalid username-password pair or user is disabled."));
         };
         self.login = login;
@@ -135,8 +151,7 @@ impl Session {
     /// The card cannot wait for the session's return: the very next step may delete the user.
     pub fn show_user(&self, engine: &Engine) {
         if let Some(card) = engine.directory.find(self.id) {
-            let name = self.login.user.name();
-            card.state().user = (name != DEFAULT_USER).then(|| name.into());
+            card.state().show_user(self);
         }
     }
 
@@ -150,12 +165,7 @@ impl Session {
         if self.login.is_unchecked {
             return Ok(());
         }
-        let user = &self.login.user;
-        authorize(engine, self.id, user, request, scene).map_err(|denial| match scene {
-            Scene::Transaction => changed_since_queued(denial),
-            _ => no_permission(user, request, denial),
-        })?;
-        check_sort(user, request)
+        self.caller().check(engine, request, scene)
     }
 }
 
@@ -167,8 +177,26 @@ pub(crate) struct Caller {
 }
 
 impl Caller {
-    pub fn permits(&self, request: &Request) -> bool {
-        self.login.user.check(request).is_ok()
+    /// None if the user has been deleted.
+    pub fn named(engine: &Engine, client: u64, user: &[u8]) -> Option<Caller> {
+        let users = engine.access.users();
+        Some(Caller { client, login: engine.access.login(&users, users.get(user)?.clone(), true) })
+    }
+
+    /// Leaves a denial out of the log.
+    pub fn verdict(&self, request: &Request) -> Outcome {
+        let user = &self.login.user;
+        user.check(request).map_err(|denial| no_permission(user, request, denial))
+    }
+
+    /// For a request that has been taken in.
+    pub fn check(&self, engine: &Engine, request: &Request, scene: Scene) -> Outcome {
+        let user = &self.login.user;
+        authorize(engine, self.client, user, request, scene).map_err(|denial| match scene {
+            Scene::Transaction => changed_since_queued(denial),
+            _ => no_permission(user, request, denial),
+        })?;
+        check_sort(user, request)
     }
 
     pub fn check_scripted(&self, engine: &Engine, request: &Request) -> Outcome {
@@ -181,7 +209,7 @@ impl Caller {
 
     /// Rights may have been taken away during a wait. Deleting a user ends its waits.
     pub fn check_waiting(&self, engine: &Engine, request: &Request) -> Outcome {
-        let is_stale = self.login.version != engine.access.version();
+        let is_stale = self.login.is_stale(engine);
         let Some(Login { user, .. }) = is_stale.then(|| self.login.current(&engine.access)).flatten() else {
             return Ok(());
         };
@@ -224,19 +252,19 @@ fn authorize(
             Denial::Channel(at) => (Reason::Channel, request.arg(at)),
         };
         // A card is brought up to date only after its batch of requests.
+        let card = engine.directory.find(client);
         if scene == Scene::TopLevel
-            && let Some(card) = engine.directory.find(client)
+            && let Some(card) = &card
         {
             card.state().last_command = Some(request.spec.name);
         }
-        record(engine, client, Attempt::new(reason, scene, object, user.name()));
+        record(engine, card.as_deref(), Attempt::new(reason, scene, object, user.name()));
     })
 }
 
 #[cold]
-fn record(engine: &Engine, client: u64, attempt: Attempt) {
-    let card = engine.directory.find(client);
-    let client = card.map(|card| describe_client(engine, &card, None).trim_end().into()).unwrap_or_default();
+fn record(engine: &Engine, card: Option<&Card>, attempt: Attempt) {
+    let client = card.map(|card| describe_client(engine, card, None).trim_end().into()).unwrap_or_default();
     let (now_ms, max_len) = (engine.host.unix_time().as_millis() as u64, engine.config().acllog_max_len);
     let mut log = lock(&engine.access.log);
     engine.access.refusals[attempt.reason as usize].add(1);
@@ -291,6 +319,21 @@ impl Engine {
             (None, _) => configured_users(&config),
         };
         defined.map(|defined| self.access.change(|users| *users = defined)).map_err(io::Error::other)
+    }
+
+    /// `common_name` gives that of the client's certificate, which has been verified. A client whose certificate
+    /// names no enabled user stays like any other new one.
+    pub fn log_in_by_certificate(&self, client: &mut Admitted, common_name: impl FnOnce() -> Option<String>) {
+        let is_wanted = self.config().tls_auth_clients_user == CertificateUser::CommonName;
+        let Some(name) = is_wanted.then(common_name).flatten() else { return };
+        let users = self.access.users();
+        match users.get(name.as_bytes()).filter(|user| user.is_enabled()) {
+            Some(user) => client.session.login = self.access.login(&users, user.clone(), true),
+            None => {
+                let attempt = Attempt::new(Reason::Certificate, Scene::TopLevel, b"", name.as_bytes());
+                record(self, Some(&Card::new(&client.session, self.host.uptime())), attempt);
+            }
+        }
     }
 }
 

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
+use slotwise_acl::DEFAULT_USER;
 use slotwise_resp::Protocol;
 
 use crate::push::{Listener, Topic, Tracker};
@@ -65,8 +66,13 @@ impl State {
         self.input_bytes + self.output.1
     }
 
+    pub fn show_user(&mut self, session: &Session) {
+        let name = session.login.user.name();
+        self.user = (name != DEFAULT_USER).then(|| name.into());
+    }
+
     pub fn user_name(&self) -> &[u8] {
-        self.user.as_deref().unwrap_or(slotwise_acl::DEFAULT_USER)
+        self.user.as_deref().unwrap_or(DEFAULT_USER)
     }
 
     pub fn is_subscribed(&self) -> bool {
@@ -75,6 +81,12 @@ impl State {
 }
 
 impl Card {
+    pub fn new(session: &Session, now: Duration) -> Card {
+        let mut state = State { last_request_at: now, ..State::default() };
+        state.show_user(session);
+        Card { listener: session.listener(), origin: session.origin, connected_at: now, state: state.into() }
+    }
+
     #[inline]
     pub fn state(&self) -> MutexGuard<'_, State> {
         lock(&self.state)
@@ -102,9 +114,7 @@ impl Directory {
     }
 
     pub fn add(&self, session: &Session, now: Duration) -> Arc<Card> {
-        let state = Mutex::new(State { last_request_at: now, ..State::default() });
-        let card =
-            Arc::new(Card { listener: session.listener(), origin: session.origin, connected_at: now, state });
+        let card = Arc::new(Card::new(session, now));
         lock(&self.cards).insert(session.id, card.clone());
         card
     }

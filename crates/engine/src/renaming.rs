@@ -3,11 +3,8 @@
 use slotwise_config::Config;
 
 use crate::name_index::NameIndex;
+use crate::only_in_redis::ONLY_IN_REDIS;
 use crate::registry::{REGISTRY, Registered, Registry};
-
-/// Files that were hardened for Redis often hide these.
-const ONLY_IN_REDIS: [&str; 8] =
-    ["failover", "migrate", "module", "psync", "replconf", "replicaof", "slaveof", "sync"];
 
 /// Says why the configuration's `rename-command` lines cannot be followed, without quoting a new name.
 pub fn check_renamed_commands(config: &Config) -> Result<(), String> {

@@ -11,6 +11,8 @@ use crate::round::{KEEP_BYTES, PartOutput, Round, lock, recycle};
 pub(crate) enum Merge {
     Whole,
     Dropped,
+    /// An array, whose elements are the first of one of this length.
+    Opening(u32),
     /// An array, whose elements continue one that is already open.
     Elements,
     /// An integer, kept for the next [`Merge::Total`].
@@ -167,6 +169,13 @@ impl Merge {
         match self {
             Merge::Whole => outbox.append(from, start, end),
             Merge::Dropped => {}
+            // Every piece of a denied command gives the error, in one line.
+            Merge::Opening(_) | Merge::Total if first_line()[0] == b'-' => outbox.append(from, start, end),
+            Merge::Addend if first_line()[0] == b'-' => {}
+            Merge::Opening(len) => {
+                outbox.array(len as usize);
+                outbox.append(from, start.skip(first_line().len()), end);
+            }
             Merge::Elements => outbox.append(from, start.skip(first_line().len()), end),
             Merge::Addend | Merge::Total => {
                 *sum += parse_integer(first_line()[1..].trim_ascii_end())

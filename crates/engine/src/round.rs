@@ -10,6 +10,7 @@ use slotwise_store::{Effects, Shard, UnixMs};
 
 use crate::access::Caller;
 use crate::blocking::{Alarm, Blocked};
+use crate::recheck::Logins;
 use crate::registry::Registered;
 use crate::replies::ReplyPlan;
 use crate::session::Session;
@@ -118,6 +119,7 @@ pub(crate) struct Work {
     pub trackers: Vec<(u64, bool)>,
     /// For each request that may run a script for a restricted user, its position and that user.
     pub callers: Vec<(u32, Caller)>,
+    pub logins: Logins,
     /// Some of its replies go to clients that get pushes.
     pub has_listeners: bool,
     /// Its place in the [`Post`](crate::push::Post), or 0.
@@ -156,6 +158,7 @@ impl Work {
             is_logged: false,
             trackers: Vec::new(),
             callers: Vec::new(),
+            logins: Logins::default(),
             has_listeners: false,
             post_number: 0,
         }
@@ -217,6 +220,7 @@ impl Work {
         self.linked.clear();
         self.trackers.clear();
         self.callers.clear();
+        self.logins.clear();
         self.large_output = Mutex::default();
         (self.has_listeners, self.post_number) = (false, 0);
         (self.position, self.changes_unnamed_keys, self.may_write, self.log_round) = (0, false, false, 0);

@@ -18,6 +18,7 @@ use crate::driver::{Driver, Message, Worker};
 use crate::host::Machine;
 use crate::os::because;
 use crate::reclaimer;
+use crate::tls::common_name;
 
 pub struct Cores {
     engine: Arc<Engine>,
@@ -104,7 +105,12 @@ impl Cores {
 
     pub fn adopt(&self, Accepted { socket, peer, local, role, tls }: Accepted) {
         match self.engine.admit(Origin { peer, local, shard: role.shard(), socket: socket.as_raw_fd() }) {
-            Ok(admitted) => self.tell(admitted.core, Message::Serve(socket, tls, admitted)),
+            Ok(mut admitted) => {
+                if let Some(tls) = &tls {
+                    self.engine.log_in_by_certificate(&mut admitted, || common_name(tls));
+                }
+                self.tell(admitted.core, Message::Serve(socket, tls, admitted));
+            }
             Err(refusal) => refuse(socket, tls, refusal),
         }
     }

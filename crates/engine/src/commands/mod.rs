@@ -15,6 +15,7 @@ mod hot_keys;
 mod identity;
 mod info;
 mod memory;
+mod modules;
 mod observe;
 mod persistence;
 mod pubsub;
@@ -62,6 +63,7 @@ pub(crate) const FAMILIES: &[Family] = &[
     hot_keys::FAMILY,
     info::FAMILY,
     memory::FAMILY,
+    modules::FAMILY,
     observe::FAMILY,
     persistence::FAMILY,
     pubsub::FAMILY,

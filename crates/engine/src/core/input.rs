@@ -132,7 +132,7 @@ impl Core {
         let mut postponed = None;
         let closing = self.with_intake(id, |intake, parser| {
             intake.busy_with = busy_with;
-            intake.session.refresh_login(intake.engine);
+            intake.refresh_login();
             if let Some(earlier) = &earlier {
                 let requests = &mut intake.round.work.requests;
                 let first = requests.arg_count();

@@ -105,6 +105,8 @@ impl Runner<Box<Shard>, Work> for Executor<'_> {
             more_to_expire,
             is_observed: false,
             survey: None,
+            is_stale: work.logins.are_stale(self.engine),
+            recheck: Default::default(),
             watch_failed: false,
             skip: 0,
             transaction: None,

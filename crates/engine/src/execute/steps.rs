@@ -14,6 +14,7 @@ use super::command::{conclude, run_command};
 use super::excess::NOTABLE_BYTES;
 use crate::observe::hot_keys::{Survey, request_bytes};
 use crate::observe::{Mishap, Tallies};
+use crate::recheck::Recheck;
 use crate::registry::{Control, Registered, Run};
 use crate::round::{Action, Step, Work, lock, widen};
 use crate::scripting::{Interpreter, ScriptCall};
@@ -32,6 +33,9 @@ pub(super) struct PartRun<'a> {
     /// There is a monitor or a survey, so no command takes the short way.
     pub is_observed: bool,
     pub survey: Option<Arc<Survey>>,
+    /// The users have changed since some request of the round was taken in.
+    pub is_stale: bool,
+    pub recheck: Recheck,
     pub watch_failed: bool,
     /// Steps left of a transaction that does not run.
     pub skip: u32,
@@ -212,7 +216,7 @@ impl PartRun<'_> {
                     && step.session.is_none()
                     && step.tracker.is_none()
                     && !step.leaves_no_trace
-                    && !self.is_observed =>
+                    && !(self.is_observed | self.is_stale) =>
             {
                 run_command(
                     command,
@@ -229,13 +233,21 @@ impl PartRun<'_> {
     fn command(&mut self, command: &'static Registered, step: &Step) {
         let mut lent = step.session.map(|at| lock(&self.work.sessions[at as usize].session));
         let mut session = lent.as_mut().map(|lent| lent.as_deref_mut().expect("the session is still lent"));
+        let scene =
+            if self.transaction == Some(step.position) { Scene::Transaction } else { Scene::TopLevel };
+        let mut rechecked = None;
+        if self.is_stale && session.is_none() {
+            match self.recheck.check(self.engine, self.work, self.cx.db.effects.step as usize, command, scene)
+            {
+                Ok(caller) => rechecked = Some(caller),
+                Err(denial) => return self.cx.reply.error(denial.message()),
+            }
+        }
         // RESET, which everyone may run, also stands for a listener's leaving, and then has no request.
         if let Some(session) = &mut session
             && !matches!(command.run, Run::Control(Control::Reset))
         {
             let request = command.request(self.work.args("", step).with_name(command.name_len));
-            let scene =
-                if self.transaction == Some(step.position) { Scene::Transaction } else { Scene::TopLevel };
             if let Err(denial) = session.check_again(self.engine, &request, scene) {
                 self.engine.observers.count_error(Some(command), Mishap::Refused, denial.message());
                 return self.cx.reply.error(denial.message());
@@ -254,7 +266,7 @@ impl PartRun<'_> {
         let args = self.work.args(command.spec.name, step);
         if let Run::Script(run) = command.run {
             let (start, (interpreter, serve_clients)) = (self.cx.reply.mark(), &mut self.scripts);
-            let own = session.as_ref().map(|session| session.caller());
+            let own = session.as_ref().map(|session| session.caller()).or(rechecked);
             let mut call = ScriptCall::new(self.cx.db.reborrow(), self.engine, self.tallies, *serve_clients);
             call.caller = own.as_ref().or(self.work.caller(step));
             let outcome = run(&mut call, interpreter, self.cx.reply, &mut args.clone());
@@ -272,6 +284,7 @@ impl PartRun<'_> {
         self.cx.db.effects.lists_changes = self.engine.tracking.is_used();
         push::choose_notices(self.engine, &mut self.cx.db);
         self.find_observers();
+        self.is_stale = self.work.logins.are_stale(self.engine);
         if let Some(wait) = self.cx.waiting.take() {
             self.is_waiting = true;
             blocking::block(self.engine, &mut self.cx.db, session, command, args, wait);

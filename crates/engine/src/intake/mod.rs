@@ -374,7 +374,8 @@ impl Intake<'_> {
                 if self.session.listens() {
                     self.reset_listener(Merge::Whole)
                 } else {
-                    self.run_here(command, request)
+                    self.run_here(command, request);
+                    self.refresh_login();
                 }
                 Ok(())
             }

@@ -10,6 +10,13 @@ use crate::access;
 use crate::registry::{Control, Registered, Run};
 
 impl Intake<'_> {
+    /// Comes before a client's requests, and after one that changes its user as it is read.
+    #[inline]
+    pub fn refresh_login(&mut self) {
+        self.session.refresh_login(self.engine);
+        self.round.work.logins.note(self.round.work.position, &self.session.login);
+    }
+
     #[inline(never)]
     pub(super) fn check_permissions(&mut self, command: &Registered, request: Range<usize>) -> Outcome {
         let (session, request) = (&*self.session, command.request(self.request(request)));

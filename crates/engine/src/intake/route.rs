@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use slotwise_commands::table::{Reach, Split};
 use slotwise_commands::{Args, Error, KeyPlace, Outcome};
-use slotwise_resp::Reply;
 use slotwise_store::{Address, shard_of_slot, slot_of};
 
 use super::Intake;
@@ -93,11 +92,6 @@ impl Intake<'_> {
     #[inline(never)]
     fn split(&mut self, command: &'static Registered, split: Split, args: Range<usize>, keys: Range<usize>) {
         let stride = self.key_stride(keys.start);
-        match split {
-            Split::Ok => self.reply(Reply::ok),
-            Split::Array => self.reply(|reply| reply.array(keys.len())),
-            Split::Sum => {}
-        }
         let (mut first, mut first_arg) = (keys.start, args.start);
         while first < keys.end {
             let shard = self.shard_of_key(first);
@@ -105,7 +99,9 @@ impl Intake<'_> {
             let end = (first + 1..most).find(|&key| self.shard_of_key(key) != shard).unwrap_or(most);
             let end_arg = first_arg + (end - first) * stride;
             let merge = match split {
+                Split::Ok if first == keys.start => Merge::Whole,
                 Split::Ok => Merge::Dropped,
+                Split::Array if first == keys.start => Merge::Opening(keys.len() as u32),
                 Split::Array => Merge::Elements,
                 Split::Sum if end == keys.end => Merge::Total,
                 Split::Sum => Merge::Addend,

@@ -81,9 +81,10 @@ fn without_secrets<'a>(command: &Registered, args: &Args<'a>) -> impl Iterator<I
         let is_secret = hidden > 0
             || (at >= name_len && matches!(name, "auth" | "acl|setuser" | "acl|getuser" | "acl|deluser"));
         hidden = match name {
-            _ if hidden > 0 => hidden - 1,
+            // It may be a client's name, with the option right after it.
             "hello" if word.eq_ignore_ascii_case(b"auth") => 2,
-            "config|set" if at % 2 == 0 && slotwise_config::is_secret(word) => 1,
+            _ if hidden > 0 => hidden - 1,
+            "config|set" if at >= name_len && at % 2 == 0 && slotwise_config::is_secret(word) => 1,
             _ => 0,
         };
         if is_secret { &b"(redacted)"[..] } else { word }

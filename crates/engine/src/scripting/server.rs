@@ -226,7 +226,7 @@ impl Server for Invocation<'_, '_> {
         let whole = Args::new("", request, 0..request.arg_count(), &[]);
         match self.find(&whole) {
             Some(command) if command.spec.accepts(request.arg_count()) => {
-                Ok(self.call.caller.is_none_or(|caller| caller.permits(&command.request(whole))))
+                Ok(self.call.caller.is_none_or(|caller| caller.verdict(&command.request(whole)).is_ok()))
             }
             Some(_) => Err("ERR Wrong number of args for redis.acl_check_cmd()"),
             None => Err("ERR Invalid command passed to redis.acl_check_cmd()"),

@@ -14,7 +14,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::danger::ClientCertVerifier;
 use rustls::server::{NoServerSessionStorage, WebPkiClientVerifier};
 use rustls::version::{TLS12, TLS13};
-use rustls::{RootCertStore, ServerConfig, SupportedProtocolVersion};
+use rustls::{RootCertStore, ServerConfig, ServerConnection, SupportedProtocolVersion};
 use slotwise_config::{ApplyError, ClientCertificates, Config, os_cause};
 use tracing::warn;
 
@@ -58,6 +58,13 @@ pub fn load(config: &Config) -> Loaded<Option<Arc<ServerConfig>>> {
         Arc::new(NoServerSessionStorage {})
     };
     Ok(Some(Arc::new(server)))
+}
+
+/// The first in the subject of the client's certificate.
+pub fn common_name(connection: &ServerConnection) -> Option<String> {
+    let (_, certificate) =
+        x509_parser::parse_x509_certificate(connection.peer_certificates()?.first()?).ok()?;
+    certificate.subject().iter_common_name().next()?.as_str().ok().map(String::from)
 }
 
 /// The line for the log.

@@ -1,5 +1,6 @@
 mod damage;
 mod faults;
+mod permissions;
 mod switching;
 
 use crate::disk::SimulatedDisk;

@@ -33,7 +33,7 @@ pub(super) fn stats(from: &mut Sources, out: &mut Fields) {
     out.add("expired_keys", from.sum_shards(|shard| shard.stats.expired));
     out.add("expired_keys_active", from.sum_shards(|shard| shard.stats.expired_actively));
     out.add("evicted_keys", from.sum_shards(|shard| shard.stats.evicted));
-    for (reason, count) in ["auth", "cmd", "key", "channel"].iter().zip(&engine.access.refusals) {
+    for (reason, count) in ["auth", "cmd", "key", "channel", "tls_cert"].iter().zip(&engine.access.refusals) {
         out.add(&format!("acl_access_denied_{reason}"), count.get());
     }
     out.add("evicted_scripts", engine.scripts.cache.evictions.get());

@@ -32,8 +32,11 @@ fn on_own_thread(body: impl FnOnce() + Send) {
 /// As Docker's default profile does.
 fn refuse_io_uring() {
     let calls = [libc::SYS_io_uring_setup, libc::SYS_io_uring_enter, libc::SYS_io_uring_register];
-    let rules = calls.map(|call| (call, Vec::new())).into();
-    let refusal = SeccompAction::Errno(libc::EPERM as u32);
+    forbid(&calls, SeccompAction::Errno(libc::EPERM as u32));
+}
+
+fn forbid(calls: &[i64], refusal: SeccompAction) {
+    let rules = calls.iter().map(|&call| (call, Vec::new())).collect();
     let filter =
         SeccompFilter::new(rules, SeccompAction::Allow, refusal, env::consts::ARCH.try_into().unwrap());
     seccompiler::apply_filter(&BpfProgram::try_from(filter.unwrap()).unwrap()).unwrap();
@@ -136,5 +139,23 @@ fn every_thread_sleeps_while_a_hundred_connections_are_idle() {
                 status.is_ok_and(|status| status.contains("State:\tS"))
             })
         });
+    });
+}
+
+#[test]
+fn files_are_rewritten_under_the_filter_of_debians_unit() {
+    on_own_thread(|| {
+        let calls =
+            [libc::SYS_fchown, libc::SYS_fchownat, libc::SYS_sched_setaffinity, libc::SYS_setpriority];
+        forbid(&calls, SeccompAction::KillProcess);
+        for launch in slotwise().drivers() {
+            let mut server = launch.start();
+            let path = server.dir().join("redis.conf");
+            fs::write(&path, "aclfile users.acl\n").unwrap();
+            fs::write(server.dir().join("users.acl"), "").unwrap();
+            server.restart_as(launch.after_shell(&format!(r#"set -- '{}' "$@""#, path.display())));
+            exercise(&server);
+            server.check("CONFIG REWRITE => OK\nACL SAVE => OK\nSAVE => OK");
+        }
     });
 }

@@ -90,6 +90,9 @@ const NO_GROUP: Shape = Only(&[""], "Slotwise cannot set the socket's group; use
 const NO_MARK: Shape =
     Only(&["0"], "Slotwise cannot mark its sockets, so rules that match the mark would not apply");
 const NO_IMPORT: Shape = Only(&["no"], "Slotwise cannot suspend expiry and eviction for an import");
+const NO_RDMA: Shape = Only(&["0"], "Slotwise cannot listen for RDMA connections");
+const NO_TIMED_RELOAD: Shape =
+    Only(&["0"], "Slotwise reloads certificates only on CONFIG SET of a tls- setting");
 const NO_EXTRA_SAVE: Shape = Only(
     &["default", "nosave", "now", "force", "nosave now", "nosave force", "now force", "nosave now force"],
     "on a signal Slotwise saves only if there are save points; set one, or use SHUTDOWN SAVE",
@@ -180,5 +183,8 @@ pub static INERT_SETTINGS: &[InertGroup] = groups! {
             "commandlog-request-larger-than" = "1048576", "commandlog-reply-larger-than" = "1048576";
         Secret: "hash-seed" = "";
         NO_IMPORT: "import-mode" = "no";
+        NO_TIMED_RELOAD: "tls-auto-reload-interval" = "0";
+        NO_RDMA: "rdma-port" = "0";
+        Words: "rdma-bind" = "", "rdma-rx-size" = "1048576", "rdma-completion-vector" = "-1";
     }
 };

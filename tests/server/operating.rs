@@ -80,3 +80,13 @@ fn wait_finds_no_replicas() {
         other.check(&format!("CLIENT UNBLOCK {id}"), "0");
     });
 }
+
+#[test]
+fn debug_has_the_help_that_its_errors_point_to() {
+    slotwise().set("enable-debug-command", "local").start().check(
+        "
+        DEBUG NONSENSE => -ERR unknown subcommand...Try DEBUG HELP.
+        DEBUG HELP     => [...SLEEP seconds...]
+        ",
+    );
+}

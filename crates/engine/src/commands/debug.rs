@@ -26,6 +26,30 @@ pub(super) const FAMILY: Family = Family::new(
         )],
 );
 
+const HELP: &[&str] = &[
+    "DEBUG <subcommand> [<arg> [value] [opt] ...]. Subcommands are:",
+    "DIGEST",
+    "    Gives a hash of all the data.",
+    "DIGEST-VALUE [key ...]",
+    "    Gives a hash of each key's value.",
+    "LOADAOF",
+    "    Replaces the data with what the append-only log holds.",
+    "OBJECT key",
+    "    Gives a key's address, encoding and idle time.",
+    "PANIC",
+    "    Ends the process with a report, as a fault would.",
+    "PROTOCOL type",
+    "    Gives a sample reply of that type.",
+    "RELOAD [MERGE] [NOFLUSH] [NOSAVE]",
+    "    Saves a snapshot and loads it again.",
+    "SET-ACTIVE-EXPIRE <0 | 1>",
+    "    With 0, keys expire only when they are looked up.",
+    "SET-DISABLE-DENY-SCRIPTS <0 | 1>",
+    "    With 1, scripts may call DEBUG.",
+    "SLEEP seconds",
+    "    Holds every shard for that long.",
+];
+
 fn debug(call: &mut Call, args: &mut Args) -> Outcome {
     if !call.engine.config().enable_debug_command.allows(call.session.origin.is_local()) {
         return Err(Error::new(
@@ -36,6 +60,11 @@ fn debug(call: &mut Call, args: &mut Args) -> Outcome {
     }
     let name = args.bytes()?;
     match (&name.to_ascii_uppercase()[..], args.len()) {
+        (b"HELP", 0) => {
+            call.reply.array(HELP.len());
+            HELP.iter().for_each(|line| call.reply.status(line));
+            return Ok(());
+        }
         (b"SLEEP", 1) => {
             let seconds = String::from_utf8_lossy(args.bytes()?).parse().unwrap_or(0.0);
             std::thread::sleep(Duration::try_from_secs_f64(seconds).unwrap_or_default());

@@ -19,7 +19,7 @@ pub use choices::{
     Allowed, CertificateUser, ChannelDefault, ClientCertificates, Fsync, IoDriver, LogLevel, Policy,
     Supervisor,
 };
-pub use commands::{ApplyError};
+pub use commands::ApplyError;
 pub use inert::{INERT_SETTINGS, InertGroup};
 pub use kinds::{BindAddress, SavePoint};
 pub use load::{LoadError, MAX_FILE_BYTES, Sources, UserLine, read_file, split_lines};

@@ -248,6 +248,7 @@ pub(crate) fn find(name: &[u8]) -> Option<&'static Setting> {
     all_settings().find(|setting| setting.is_named(name))
 }
 
+/// An unknown name may be a misspelled `requirepass`.
 pub fn is_secret(name: &[u8]) -> bool {
-    find(name).is_some_and(|setting| setting.change == Change::Secret)
+    find(name).is_none_or(|setting| setting.change == Change::Secret)
 }

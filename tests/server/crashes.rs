@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
 
+use rustix::fs::{CWD, Mode, mkfifoat};
 use slotwise_testkit::{Launch, Signal};
 
 use crate::slotwise;
@@ -34,6 +35,18 @@ fn a_panic_on_any_thread_ends_the_process_with_a_report() {
             assert!(!report.contains("secret"), "{report}");
         }
     }
+}
+
+#[test]
+fn a_log_that_blocks_does_not_keep_the_process_alive() {
+    let mut server = crashable().set("logfile", "server.log").set("loglevel", "nothing").start();
+    // Opening a pipe waits for a reader, and none comes.
+    let log = server.dir().join("server.log");
+    fs::remove_file(&log).unwrap();
+    mkfifoat(CWD, &log, Mode::RWXU).unwrap();
+    let mut client = server.client();
+    client.send("DEBUG SEGFAULT");
+    assert_eq!(server.wait_for_exit().signal(), Some(Signal::ABORT.as_raw()));
 }
 
 #[test]

@@ -59,17 +59,17 @@ fn metrics_follow_info_and_hold_no_secrets() {
         let (status, page) = get(&server, "/metrics?ignored");
         assert_eq!(status, 200);
         for line in [
-            "# TYPE slotwise_keyspace_hits counter",
+            "# TYPE slotwise_keyspace_hits_total counter",
             "slotwise_keyspace_hits_total 1.0",
             "# TYPE slotwise_used_memory gauge",
             r#"slotwise_db_keys{db="0"} 2.0"#,
             r#"slotwise_command_calls_total{command="mset"} 1.0"#,
             r#"slotwise_error_count_total{code="WRONGTYPE"} 1.0"#,
-            "# TYPE slotwise_shard_busy_usec counter",
+            "# TYPE slotwise_shard_busy_usec_total counter",
         ] {
             assert!(page.lines().any(|other| other == line), "no {line} in\n{page}");
         }
-        assert!(page.ends_with("# EOF\n") && !page.contains("hunter2") && !page.contains("secret"), "{page}");
+        assert!(!page.contains("hunter2") && !page.contains("secret"), "{page}");
 
         server.check("AUTH hunter2 => OK\nDEL other => 1");
         assert!(get(&server, "/metrics").1.contains("slotwise_db_keys{db=\"0\"} 1.0\n"));
@@ -84,7 +84,8 @@ fn the_port_is_off_by_default_and_shared_with_nothing() {
 
     server.restart_as(with_metrics(&slotwise(), &server));
     let port = server.port();
-    assert!(server.log().contains(&format!("tcp 127.0.0.1:{port}, metrics 127.0.0.1:{}\n", port + 1)));
+    let endpoints = format!("tcp 127.0.0.1:{port}, metrics 127.0.0.1:{}\n", port + 1);
+    wait_until("the addresses in the log", || server.log().contains(&endpoints));
 
     server.respawn_as(with_metrics(&slotwise(), &server).set("shard-ports", "yes"));
     server.assert_refuses_to_start(&["metrics-port", "is also"]);
@@ -161,7 +162,8 @@ fn health_fails_while_loading() {
     mkfifoat(CWD, &snapshot, Mode::RWXU).unwrap();
     server.respawn_as(with_metrics(&slotwise(), &server));
     assert_eq!(get(&server, "/health"), (503, "loading\n".into()));
-    assert!(get(&server, "/metrics").1.contains("\nslotwise_loading 1.0\n"));
+    let (_, page) = get(&server, "/metrics");
+    assert!(page.contains("\nslotwise_loading 1.0\n") && page.contains("\nslotwise_loading_eta_seconds 1.0\n"));
 
     fs::remove_file(snapshot).unwrap();
     server.restart();

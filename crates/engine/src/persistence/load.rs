@@ -27,6 +27,8 @@ pub(crate) struct Progress {
     pub loaded_bytes: u64,
     pub keys_loaded: u64,
     pub keys_expired: u64,
+    /// In uptime.
+    pub started: Duration,
     last_report: Duration,
 }
 
@@ -141,8 +143,8 @@ impl<'a> Loader<'a> {
     fn new(engine: &'a Engine) -> Loader<'a> {
         let config = engine.config();
         let shard = |_| Some(Box::new(Shard::new(engine.db_count, config.clone(), 0)));
-        engine.persistence.status().load =
-            Progress { last_report: engine.host.uptime(), ..Progress::default() };
+        let started = engine.host.uptime();
+        engine.persistence.status().load = Progress { started, last_report: started, ..Progress::default() };
         Loader {
             engine,
             data: Data {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use prometheus_client::collector::Collector;
-use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric, MetricEncoder, text};
+use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric, MetricEncoder, prometheus_text};
 use prometheus_client::metrics::MetricType;
 use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::metrics::gauge::ConstGauge;
@@ -76,7 +76,7 @@ pub(super) fn from_info(info: &str) -> String {
     }
     let (mut registry, mut page) = (Registry::with_prefix("slotwise"), String::new());
     registry.register_collector(Box::new(figures));
-    text::encode(&mut page, &registry).expect("a string can be written");
+    prometheus_text::encode(&mut page, &registry).expect("a string can be written");
     page
 }
 

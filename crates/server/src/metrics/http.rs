@@ -1,6 +1,7 @@
 //! The little of HTTP that two read-only pages need. No response repeats anything from its request.
 
 use httparse::{EMPTY_HEADER, Error, Request, Status};
+use prometheus_client::encoding::prometheus_text::CONTENT_TYPE;
 
 pub(super) const MAX_REQUEST_BYTES: usize = 8 * 1024;
 const MAX_HEADERS: usize = 64;
@@ -58,8 +59,7 @@ impl Response {
     }
 
     pub fn metrics(body: String) -> Response {
-        let content_type = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-        Response { status: "200 OK", content_type, body }
+        Response { status: "200 OK", content_type: CONTENT_TYPE, body }
     }
 
     pub fn to_bytes(&self, method: Method) -> Vec<u8> {

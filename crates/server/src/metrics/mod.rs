@@ -148,3 +148,30 @@ fn answer(engine: &Engine, page: Page, peer: Option<SocketAddr>) -> Option<Respo
         }),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use slotwise_config::{Config, IoDriver};
+
+    use super::*;
+    use crate::control::Control;
+    use crate::cores::Cores;
+
+    #[test]
+    fn protected_mode_keeps_metrics_from_strangers_but_not_the_health_check() {
+        let [stranger, neighbour] = ["192.0.2.1:1", "127.0.0.1:1"].map(|address| address.parse().ok());
+        for protected_mode in [true, false] {
+            let mut config = Config::default();
+            (config.shards, config.io_driver, config.protected_mode) = (1, IoDriver::Epoll, protected_mode);
+            let (control, _) = Control::new(Poll::new().unwrap().registry(), MESSAGES).unwrap();
+            let cores = Cores::start(config, control).unwrap();
+            let is_refused = |page, peer| {
+                answer(&cores.engine(), page, peer)
+                    .is_some_and(|response| response.to_bytes(http::Method::Head).starts_with(b"HTTP/1.1 403"))
+            };
+            assert_eq!(is_refused(Page::Metrics, stranger), protected_mode);
+            assert!(!is_refused(Page::Metrics, neighbour) && !is_refused(Page::Health, stranger));
+            cores.stop().unwrap();
+        }
+    }
+}

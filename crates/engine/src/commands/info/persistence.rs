@@ -48,6 +48,11 @@ pub(super) fn persistence(from: &mut Sources, out: &mut Fields) {
     }
     if loading {
         let (loaded, total) = (status.load.loaded_bytes, status.load.total_bytes);
+        let elapsed = engine.host.uptime() - status.load.started;
+        let seconds_left = elapsed.as_secs_f64() * total.saturating_sub(loaded) as f64 / loaded as f64;
+        out.add("loading_start_time", engine.host.unix_time().saturating_sub(elapsed).as_secs());
+        // Redis says 1 while it cannot tell.
+        out.add("loading_eta_seconds", if loaded == 0 { 1 } else { seconds_left as u64 });
         out.add("loading_total_bytes", total);
         out.add("loading_loaded_bytes", loaded);
         out.add("loading_loaded_perc", format!("{:.2}", 100.0 * loaded as f64 / total.max(1) as f64));

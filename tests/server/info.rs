@@ -55,6 +55,27 @@ fn the_event_loops_and_the_network_are_counted() {
 }
 
 #[test]
+fn slow_commands_and_waits_with_timeouts_are_counted() {
+    let launch = slotwise().set("enable-debug-command", "yes").set("slowlog-max-len", 1);
+    let server = launch.start();
+    let mut client = server.client();
+    client.pipeline(["DEBUG SLEEP 0.02"; 2]);
+    assert!(number(&mut client, "slowlog_commands_count") >= 2.0);
+    assert!(number(&mut client, "slowlog_commands_time_ms_max") >= 20.0);
+    assert!(number(&mut client, "slowlog_commands_time_ms_sum") >= 40.0);
+    client.pipeline(["CONFIG SET slowlog-log-slower-than -1", "CONFIG RESETSTAT"]);
+    assert_eq!(client.info("slowlog_commands_count"), "0");
+
+    let (mut patient, mut timed) = (server.client(), server.client());
+    patient.send("BLPOP jobs 0");
+    timed.send("BLPOP jobs 1000");
+    client.await_info("blocked_clients", "2");
+    assert_eq!(client.info("clients_in_timeout_table"), "1");
+    client.check("RPUSH jobs a b", "2");
+    assert_eq!(client.info("clients_in_timeout_table"), "0");
+}
+
+#[test]
 fn the_process_and_its_clients_are_described() {
     let server = slotwise().start();
     let mut client = server.client();

@@ -163,7 +163,9 @@ fn health_fails_while_loading() {
     server.respawn_as(with_metrics(&slotwise(), &server));
     assert_eq!(get(&server, "/health"), (503, "loading\n".into()));
     let (_, page) = get(&server, "/metrics");
-    assert!(page.contains("\nslotwise_loading 1.0\n") && page.contains("\nslotwise_loading_eta_seconds 1.0\n"));
+    assert!(
+        page.contains("\nslotwise_loading 1.0\n") && page.contains("\nslotwise_loading_eta_seconds 1.0\n")
+    );
 
     fs::remove_file(snapshot).unwrap();
     server.restart();

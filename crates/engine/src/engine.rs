@@ -60,6 +60,7 @@ pub struct Engine {
     pub(crate) connections_admitted: Counter,
     pub(crate) connections_refused: Counter,
     pub(crate) blocked_clients: AtomicU64,
+    pub(crate) waits_with_timeout: AtomicU64,
     /// The waits that are in no key's queue, by client.
     pub(crate) keyless_waits: Mutex<std::collections::BTreeMap<u64, Arc<Blocked>>>,
     /// For each core, its clients whose waits have ended.
@@ -100,6 +101,7 @@ impl Engine {
             host,
             cores: (0..config.shards).map(|_| CachePadded::default()).collect(),
             blocked_clients: AtomicU64::new(0),
+            waits_with_timeout: AtomicU64::new(0),
             keyless_waits: Mutex::default(),
             released: (0..config.shards).map(|_| CachePadded::default()).collect(),
             is_ticking: AtomicBool::new(true),
@@ -173,6 +175,7 @@ impl Engine {
         self.cores.iter().for_each(|core| core.cycles.reset());
         self.memory.discarded.freed_values.store(0, Ordering::Relaxed);
         *lock(&self.observers.errors) = Default::default();
+        lock(&self.observers.slow_log).totals = Default::default();
         let of_cores = self.cores.iter().flat_map(|core| {
             [
                 &core.commands,

@@ -96,6 +96,7 @@ pub(crate) fn block(
         lock(&engine.keyless_waits).insert(blocked.client, blocked.clone());
     }
     engine.blocked_clients.fetch_add(1, Ordering::Relaxed);
+    engine.waits_with_timeout.fetch_add(blocked.wait.timeout.is_some().into(), Ordering::Relaxed);
     session.blocked = Some(blocked);
 }
 
@@ -142,6 +143,7 @@ impl Blocked {
         }
         *lock(&self.reply) = Some(reply);
         engine.blocked_clients.fetch_sub(1, Ordering::Relaxed);
+        engine.waits_with_timeout.fetch_sub(self.wait.timeout.is_some().into(), Ordering::Relaxed);
         if self.is_listener { Parcel::Release(self.clone()).send(db) } else { db.effects.ended.push(waiter) }
     }
 

@@ -30,6 +30,15 @@ pub(crate) struct SlowLog {
     /// The newest first.
     pub commands: VecDeque<SlowCommand>,
     next_id: u64,
+    pub totals: SlowTotals,
+}
+
+/// Of all the commands that have entered the log since the statistics were reset.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct SlowTotals {
+    pub count: u64,
+    pub time: Duration,
+    pub longest: Duration,
 }
 
 #[derive(Default)]
@@ -107,6 +116,8 @@ impl Engine {
         });
         log.commands.truncate(config.slowlog_max_len);
         log.next_id += 1;
+        let SlowTotals { count, time, longest } = log.totals;
+        log.totals = SlowTotals { count: count + 1, time: time + took, longest: longest.max(took) };
     }
 
     #[cold]

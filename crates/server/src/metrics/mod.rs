@@ -166,8 +166,9 @@ mod tests {
             let (control, _) = Control::new(Poll::new().unwrap().registry(), MESSAGES).unwrap();
             let cores = Cores::start(config, control).unwrap();
             let is_refused = |page, peer| {
-                answer(&cores.engine(), page, peer)
-                    .is_some_and(|response| response.to_bytes(http::Method::Head).starts_with(b"HTTP/1.1 403"))
+                answer(&cores.engine(), page, peer).is_some_and(|response| {
+                    response.to_bytes(http::Method::Head).starts_with(b"HTTP/1.1 403")
+                })
             };
             assert_eq!(is_refused(Page::Metrics, stranger), protected_mode);
             assert!(!is_refused(Page::Metrics, neighbour) && !is_refused(Page::Health, stranger));

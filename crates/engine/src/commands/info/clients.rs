@@ -23,6 +23,7 @@ pub(super) fn clients(from: &mut Sources, out: &mut Fields) {
     out.add("pubsub_clients", from.call.engine.channels.read().clients);
     let cards = from.call.engine.directory.all();
     out.add("watching_clients", cards.iter().filter(|card| card.state().watches > 0).count());
+    out.add("clients_in_timeout_table", from.call.engine.waits_with_timeout.load(Relaxed));
     out.add("total_blocking_keys", from.sum_shards(|shard| shard.awaited_key_count(|_| true) as u64));
     out.add(
         "total_blocking_keys_on_nokey",

@@ -53,6 +53,10 @@ pub(super) fn stats(from: &mut Sources, out: &mut Fields) {
         "client_output_buffer_limit_disconnections",
         from.sum_cores(|core| &core.output_limit_disconnections),
     );
+    let slow = lock(&engine.observers.slow_log).totals;
+    out.add("slowlog_commands_count", slow.count);
+    out.add("slowlog_commands_time_ms_max", format!("{:.2}", slow.longest.as_secs_f64() * 1e3));
+    out.add("slowlog_commands_time_ms_sum", format!("{:.2}", slow.time.as_secs_f64() * 1e3));
     out.add("latest_fork_usec", 0);
     out.add("total_forks", 0);
     out.add("total_error_replies", lock(&engine.observers.errors).total);

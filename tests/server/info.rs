@@ -55,6 +55,17 @@ fn the_event_loops_and_the_network_are_counted() {
 }
 
 #[test]
+fn the_time_spent_on_expiry_is_counted() {
+    let server = slotwise().start();
+    let mut client = server.client();
+    let mut keys = 0..;
+    wait_until("a millisecond of expiry", || {
+        client.pipeline(keys.by_ref().take(1000).map(|key: u64| format!("SET {key} v PX 1")));
+        number(&mut client, "expire_cycle_cpu_milliseconds") > 0.0
+    });
+}
+
+#[test]
 fn slow_commands_and_waits_with_timeouts_are_counted() {
     let launch = slotwise().set("enable-debug-command", "yes").set("slowlog-max-len", 1);
     let server = launch.start();
@@ -87,6 +98,8 @@ fn the_process_and_its_clients_are_described() {
     client.check("SETRANGE large 9999999 x", "10000000");
     assert_eq!(number(&mut client, "used_memory_startup"), startup);
     assert!(startup > 0.0 && number(&mut client, "used_memory") > startup + 9e6);
+    assert!((9e6..12e6).contains(&number(&mut client, "used_memory_dataset")));
+    assert!(number(&mut client, "used_memory_overhead") >= startup);
     let peak_time = number(&mut client, "used_memory_peak_time");
     assert!(peak_time >= number(&mut client, "rdb_last_save_time"));
     assert!(number(&mut client, "allocator_resident") < number(&mut client, "used_memory_rss"));

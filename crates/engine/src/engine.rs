@@ -183,6 +183,7 @@ impl Engine {
                 &core.output_bytes,
                 &core.reads,
                 &core.writes,
+                &core.expiry_nanos,
                 &core.query_limit_disconnections,
                 &core.output_limit_disconnections,
                 &core.evicted_clients,

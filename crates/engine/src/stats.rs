@@ -104,6 +104,8 @@ pub(crate) struct CoreStats {
     pub reads: Counter,
     pub writes: Counter,
     pub cycles: Cycles,
+    /// Written by whichever core holds this one's shard.
+    pub expiry_nanos: Counter,
     /// The uptime at the last tick that found its rounds finishing.
     pub progress_at_ms: Counter,
     pub query_limit_disconnections: Counter,

@@ -98,6 +98,7 @@ impl PartRun<'_> {
             let command = match first.action {
                 Action::Command(command) | Action::Mention(command) => command,
                 Action::Expire => {
+                    self.engine.cores[usize::from(first.shard)].expiry_nanos.add(each.as_nanos() as u64);
                     return self.engine.note_if_spike(self.cx.db.settings(), "expire-cycle", each);
                 }
                 Action::Evict => {

@@ -16,6 +16,13 @@ pub(super) fn memory(Sources { call, process }: &mut Sources, out: &mut Fields) 
     out.add("used_memory_peak_perc", format!("{:.2}%", 100.0 * ratio(used, process.peak_allocated_bytes)));
     out.add("used_memory_peak_time", process.peak_unix_seconds);
     out.add("used_memory_startup", process.startup_bytes);
+    let scripts = &call.engine.scripts;
+    let sources = scripts.cache.usage().1 + scripts.libraries().size_bytes();
+    let overhead = (process.startup_bytes + call.engine.client_bytes() + sources).min(used);
+    let (dataset, growth) = (used - overhead, used.saturating_sub(process.startup_bytes));
+    out.add("used_memory_overhead", overhead);
+    out.add("used_memory_dataset", dataset);
+    out.add("used_memory_dataset_perc", format!("{:.2}%", 100.0 * ratio(dataset, growth)));
     out.add("allocator_allocated", used);
     out.add("allocator_resident", process.anonymous_bytes);
     out.add("rss_overhead_ratio", format!("{:.2}", ratio(resident, process.anonymous_bytes)));

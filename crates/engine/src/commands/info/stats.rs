@@ -32,6 +32,7 @@ pub(super) fn stats(from: &mut Sources, out: &mut Fields) {
     out.add("expired_subkeys_active", from.sum_shards(|shard| shard.stats.expired_fields_actively));
     out.add("expired_keys", from.sum_shards(|shard| shard.stats.expired));
     out.add("expired_keys_active", from.sum_shards(|shard| shard.stats.expired_actively));
+    out.add("expire_cycle_cpu_milliseconds", from.sum_cores(|core| &core.expiry_nanos) / 1_000_000);
     out.add("evicted_keys", from.sum_shards(|shard| shard.stats.evicted));
     for (reason, count) in ["auth", "cmd", "key", "channel", "tls_cert"].iter().zip(&engine.access.refusals) {
         out.add(&format!("acl_access_denied_{reason}"), count.get());

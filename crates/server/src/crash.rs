@@ -49,7 +49,8 @@ mod tests {
     #[test]
     fn a_report_keeps_the_cause_and_drops_the_data() {
         const SECRET: &str = "hunter2é";
-        let bugs: [(fn(&str), &str); 6] = [
+        type Bug = fn(&str);
+        let bugs: [(Bug, &str); 6] = [
             (|text| _ = &text[..8], "not a char boundary"),
             (|text| _ = &text[..99], "out of bounds"),
             (|text| assert_eq!(text, ""), "left == right"),

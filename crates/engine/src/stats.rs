@@ -66,7 +66,8 @@ pub(crate) struct Rate {
 impl Rate {
     pub fn sample(&self, counter: &Counter, period: Duration) {
         let growth = counter.total() - self.last_total.swap(counter.total(), Relaxed);
-        self.value.set((growth as f64 / period.as_secs_f64()).round() as u64);
+        // What came before a reset does not count.
+        self.value.set((growth.min(counter.get()) as f64 / period.as_secs_f64()).round() as u64);
     }
 }
 
@@ -131,5 +132,22 @@ impl CoreStats {
 
     pub fn replace_client_bytes(&self, before: usize, after: usize) {
         self.client_bytes.store(self.client_bytes.load(Relaxed) - before + after, Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rate_forgets_what_came_before_a_reset() {
+        let (rate, counter) = (Rate::default(), Counter::default());
+        counter.add(1000);
+        counter.reset();
+        for (added, per_second) in [(10, 5), (40, 20)] {
+            counter.add(added);
+            rate.sample(&counter, Duration::from_secs(2));
+            assert_eq!(rate.value.get(), per_second);
+        }
     }
 }

@@ -49,7 +49,9 @@ impl Core {
         let connection = &mut self.clients.connections[id];
         connection.input_bytes = connection.buffered_bytes();
         let is_stranger = connection.session.as_ref().is_some_and(|session| !session.login.is_admitted);
-        if is_stranger && connection.outbox.size_bytes() >= CHUNK_BYTES {
+        // Disconnecting makes it resumable, and resuming leads back here.
+        if is_stranger && connection.phase != Phase::Closing && connection.outbox.size_bytes() >= CHUNK_BYTES
+        {
             self.disconnect(id);
         }
         self.check_input_limit(id, 0);

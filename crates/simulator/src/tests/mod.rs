@@ -1,6 +1,7 @@
 mod damage;
 mod faults;
 mod permissions;
+mod strangers;
 mod switching;
 
 use crate::disk::SimulatedDisk;

@@ -4,14 +4,14 @@ use slotwise_testkit::{Client, assert_reply, show, wait_until};
 
 use crate::{check, on_every_setup_of, slotwise};
 
-const MB: i64 = 1 << 20;
+pub const MB: i64 = 1 << 20;
 
-fn number(client: &mut Client, field: &str) -> i64 {
+pub fn number(client: &mut Client, field: &str) -> i64 {
     client.info(field).parse().unwrap()
 }
 
 /// Runs a command for each number, which takes the place of `#`. None may fail.
-fn fill(client: &mut Client, command: &str, count: usize) {
+pub fn fill(client: &mut Client, command: &str, count: usize) {
     let numbers: Vec<_> = (0..count).map(|number| number.to_string()).collect();
     for batch in numbers.chunks(100) {
         let replies = client.pipeline(batch.iter().map(|number| command.replace('#', number)));
@@ -192,6 +192,8 @@ fn uses_are_counted_only_under_lfu() {
         OBJECT IDLETIME cat     => -ERR An LFU maxmemory policy is selected, idle time not tracked...
         EVAL "return redis.call('restore', 'dog', 0, redis.call('dump', 'cat'), 'freq', 100)" 0 => OK
         OBJECT FREQ dog         => 100
+        RENAME dog elk          => OK
+        EVAL "return redis.call('object', 'freq', 'elk') > 100" 0 => 1
     "#,
     );
 }
@@ -209,4 +211,30 @@ fn only_changes_count_as_uses_under_lrm() {
     assert!(client.integer("OBJECT IDLETIME dog") >= 1000);
     client.call("INCR dog");
     assert!(client.integer("OBJECT IDLETIME dog") < 1000);
+}
+
+#[test]
+fn counters_and_idle_times_outlast_a_restart() {
+    for (policy, option) in [("allkeys-lfu", "FREQ"), ("allkeys-lru", "IDLETIME")] {
+        for in_background in [false, true] {
+            let mut server = slotwise().set("maxmemory-policy", policy).set("lfu-decay-time", 0).start();
+            let mut client = server.client();
+            client.pipeline(["SET small 1", "SETRANGE large 1000000 x"]);
+            for key in ["small", "large"] {
+                let restore =
+                    "redis.call('restore', KEYS[1], 0, redis.call('dump', KEYS[1]), 'replace', ARGV[1], 200)";
+                client.check(&format!("EVAL \"{restore}\" 1 {key} {option}"), "nil");
+            }
+            if in_background {
+                client.save_in_background()
+            } else {
+                client.check("SAVE", "OK")
+            }
+            server.restart();
+            for key in ["small", "large"] {
+                let kept = server.client().integer(&format!("OBJECT {option} {key}"));
+                assert!((200..300).contains(&kept), "{policy}: {key} has {kept}");
+            }
+        }
+    }
 }

@@ -11,6 +11,7 @@ mod clients;
 mod connections;
 mod containers;
 mod crashes;
+mod defragmentation;
 mod eviction;
 mod expire;
 mod functions;

@@ -148,11 +148,10 @@ pub static INERT_SETTINGS: &[InertGroup] = groups! {
             "lookahead" = "16";
     }
     "They tune Redis's allocator, and Slotwise has another." {
-        Switch: "activedefrag" = "no", "jemalloc-bg-thread" = "yes", "disable-thp" = "yes";
-        Number: "active-defrag-threshold-lower" = "10", "active-defrag-threshold-upper" = "100",
-            "active-defrag-cycle-min" = "1", "active-defrag-cycle-max" = "25", "active-defrag-max-scan-fields" = "1000",
+        Switch: "jemalloc-bg-thread" = "yes", "disable-thp" = "yes";
+        Number: "active-defrag-threshold-upper" = "100",
+            "active-defrag-cycle-min" = "1", "active-defrag-max-scan-fields" = "1000",
             "active-defrag-cycle-us" = "500";
-        Size: "active-defrag-ignore-bytes" = "104857600";
     }
     "The process keeps the title, CPUs, OOM score and socket attributes that the system gives it." {
         Switch: "set-proc-title" = "yes";

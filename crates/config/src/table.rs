@@ -135,6 +135,14 @@ settings! {
     "lazyfree-lazy-user-del" => lazyfree_lazy_user_del: bool = false, YesNo, Live;
     /// Has no effect: large values are always freed in the background, and small ones at once.
     "lazyfree-lazy-user-flush" => lazyfree_lazy_user_flush: bool = false, YesNo, Live;
+    /// Whether data is moved together when resident memory is well above use, so that the rest can be returned.
+    "activedefrag" => activedefrag: bool = true, YesNo, Live;
+    /// The resident memory beyond use that is never worth defragmenting.
+    "active-defrag-ignore-bytes" => active_defrag_ignore_bytes: usize = 16 << 20, Memory(1, i64::MAX), Live;
+    /// The same, as a percentage of use.
+    "active-defrag-threshold-lower" => active_defrag_threshold_lower: usize = 25, Integer(0, 1000), Live;
+    /// About the percentage of each core's time that defragmentation takes while it runs.
+    "active-defrag-cycle-max" => active_defrag_cycle_max: u32 = 25, Integer(1, 99), Live;
 
     /// The largest list that OBJECT ENCODING calls a listpack, which is all that it decides: a count, or -1 to -5 for 4 to 64 KB.
     "list-max-listpack-size" | "list-max-ziplist-size" => list_max_listpack_size: i64 = -2, Integer(-INT_MAX - 1, INT_MAX), Live;

@@ -8,6 +8,7 @@ mod client_memory;
 mod commands;
 mod connection;
 mod core;
+mod defragment;
 mod directory;
 mod engine;
 mod execute;

@@ -13,6 +13,7 @@ use slotwise_config::{Config, Victims};
 use slotwise_store::{Demand, Keyspace, Level, Shard, Warmth};
 
 use crate::Engine;
+use crate::defragment::Defragmenter;
 use crate::persistence::Gate;
 
 pub(crate) const DENY_OOM: Flags = Flags::parse("denyoom");
@@ -100,6 +101,7 @@ pub(crate) struct Memory {
     low_mark: CachePadded<AtomicUsize>,
     levels: Box<[Published]>,
     pub discarded: Arc<Discarded>,
+    pub defragmenter: Defragmenter,
 }
 
 impl Memory {
@@ -109,7 +111,13 @@ impl Memory {
             levels.iter().for_each(|level| level.set(Standing::NothingToEvict));
         }
         let (limit, low_mark) = (config.maxmemory.into(), AtomicUsize::new(usize::MAX).into());
-        Memory { limit, low_mark, levels, discarded: Arc::default() }
+        Memory {
+            limit,
+            low_mark,
+            levels,
+            discarded: Arc::default(),
+            defragmenter: Defragmenter::new(config.shards),
+        }
     }
 
     pub fn reconfigure(&self, config: &Config) {

@@ -36,6 +36,7 @@ pub(crate) enum Action {
     Expire,
     /// A slice of eviction, from any shard of its part.
     Evict,
+    Defragment,
     SnapshotSlice,
     /// Only holds its shards: all of them for the jobs that run after it, or one to give its round a place.
     Hold,

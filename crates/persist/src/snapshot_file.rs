@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use slotwise_config::Config;
 use slotwise_rdb::{Checksum, END, Encoder, HEADER_BYTES, header};
-use slotwise_store::EntryRef;
+use slotwise_store::{EntryRef, Usage};
 
 use crate::disk::write_all;
 use crate::folder::replace;
@@ -118,9 +118,12 @@ impl SnapshotFile {
     }
 
     /// Streams a value, however large.
-    pub fn append_entry(&mut self, db: usize, entry: EntryRef) -> io::Result<()> {
+    pub fn append_entry(&mut self, db: usize, entry: EntryRef, usage: Option<Usage>) -> io::Result<()> {
         let Self { encoder, body, .. } = self;
-        encoder.select_db(body, db).and_then(|()| encoder.entry(body, entry)).map_err(at(&self.temporary))
+        encoder
+            .select_db(body, db)
+            .and_then(|()| encoder.entry(body, entry, usage))
+            .map_err(at(&self.temporary))
     }
 
     /// Makes the contents durable, still under the temporary name.

@@ -206,10 +206,17 @@ impl<'a> EntryRef<'a> {
         unsafe { self.0.write(self.form() & !EPOCH | if epoch { EPOCH } else { 0 }) }
     }
 
+    /// A copy without the object.
+    #[inline]
+    fn shell_as(self, key: &[u8]) -> Entry {
+        let mut shell = Entry::new(self.kind(), key, self.inline(), self.deadline());
+        shell.set_variant(self.variant());
+        shell
+    }
+
     /// An independent copy under another name, with the same deadline.
     pub fn copy_as(self, key: &[u8]) -> Entry {
-        let mut copy = Entry::new(self.kind(), key, self.inline(), self.deadline());
-        copy.set_variant(self.variant());
+        let mut copy = self.shell_as(key);
         if let Some(object) = self.object() {
             copy.set_object(object.clone());
         }
@@ -417,15 +424,25 @@ impl Entry {
         self.take_object()
     }
 
-    /// The same value and deadline under another name.
+    /// The same value, deadline and record of use under another name.
     pub fn renamed(self, key: &[u8]) -> Entry {
-        let view = self.view();
-        let mut renamed = Entry::new(view.kind(), key, view.inline(), view.deadline());
-        renamed.set_variant(view.variant());
-        if let Some(object) = self.into_object() {
-            renamed.set_object(*object);
+        self.view().shell_as(key).succeeding(self)
+    }
+
+    /// The same entry at another address. Its object moves too, but not what that points to.
+    pub(crate) fn relocated(self) -> Entry {
+        let moved = self.view().shell_as(self.view().key());
+        moved.view().set_epoch(self.view().epoch());
+        moved.succeeding(self)
+    }
+
+    /// Takes over the object and the record of use.
+    fn succeeding(mut self, old: Entry) -> Entry {
+        self.view().set_clock(old.view().clock());
+        if let Some(object) = old.into_object() {
+            self.set_object(*object);
         }
-        renamed
+        self
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub mod array;
 mod arrivals;
+mod defragment;
 mod dict;
 mod effects;
 mod entry;
@@ -50,6 +51,7 @@ pub use shard::{DbStats, Garbage, Shard, Stats};
 pub use slotwise_config::Config as Settings;
 pub use slotwise_config::Criterion;
 pub use table::{Cursor, Prefetch};
+pub use usage::Usage;
 pub use value::{Kind, Type};
 pub use wait::Waiter;
 

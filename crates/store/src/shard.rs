@@ -3,6 +3,7 @@
 use std::mem::take;
 use std::sync::Arc;
 
+use crate::defragment::Pass;
 use crate::hash::{Expired, Hash};
 use crate::snapshot::Snapshotting;
 use crate::table::Db;
@@ -80,6 +81,7 @@ pub struct Shard {
     /// Each with about how many bytes it holds.
     garbage: Vec<(Garbage, usize)>,
     pub(crate) snapshot: Option<Snapshotting>,
+    pub(crate) defragmenting: Pass,
     /// What expired in rounds that were not logged. It goes at the head of the next one that is.
     pub lapsed: Journal,
     pub(crate) hidden: Vec<(usize, Entry)>,
@@ -100,6 +102,7 @@ impl Shard {
             stats: Stats::default(),
             garbage: Vec::new(),
             snapshot: None,
+            defragmenting: Pass::default(),
             lapsed: Journal::default(),
             hidden: Vec::new(),
             expiry_horizon: 0,

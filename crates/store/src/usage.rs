@@ -7,7 +7,7 @@
 //!
 //! Either form can be read as the other, so the policy may change at any time.
 
-use slotwise_config::Criterion;
+use slotwise_config::{Criterion, Victims};
 
 use crate::{EntryRef, Settings, UnixMs};
 
@@ -22,6 +22,13 @@ const FIRST_FREQUENCY: u8 = 5;
 pub(crate) enum Use {
     Look,
     Change,
+}
+
+/// What a file keeps of a key's use.
+#[derive(Clone, Copy)]
+pub enum Usage {
+    IdleSeconds(u64),
+    Frequency(u8),
 }
 
 fn minute(now: UnixMs) -> u32 {
@@ -77,6 +84,27 @@ impl EntryRef<'_> {
         match self.clock() {
             second @ ..IS_FREQUENCY => ((now / 1000) as u32).wrapping_sub(second) & SECONDS,
             clock => (minute(now).wrapping_sub(clock >> 8) & MINUTES) * 60,
+        }
+    }
+
+    /// What the policy evicts by, if it evicts by use.
+    #[inline]
+    pub fn usage(self, now: UnixMs, settings: &Settings) -> Option<Usage> {
+        match settings.maxmemory_policy.criterion() {
+            _ if settings.maxmemory_policy.victims() == Victims::None => None,
+            Criterion::LastUse | Criterion::LastChange => {
+                Some(Usage::IdleSeconds(self.idle_seconds(now).into()))
+            }
+            Criterion::Frequency => Some(Usage::Frequency(self.frequency(now, settings))),
+            Criterion::Deadline | Criterion::Chance => None,
+        }
+    }
+
+    #[inline]
+    pub fn set_usage(self, now: UnixMs, usage: Usage) {
+        match usage {
+            Usage::IdleSeconds(seconds) => self.set_idle_seconds(now, seconds),
+            Usage::Frequency(counter) => self.set_frequency(now, counter),
         }
     }
 

@@ -6,6 +6,9 @@ use super::{Core, open_round};
 use crate::memory::Evictor;
 use crate::round::{Action, Round, lock};
 
+/// So many slices of defragmentation take a hundredth of a tick.
+const SLICES_PER_PERCENT: u32 = 5;
+
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Expiry {
     #[default]
@@ -25,6 +28,9 @@ pub(super) struct Chores {
     gather_round: u64,
     /// And with a slice of eviction.
     eviction_round: u64,
+    /// And of defragmentation, of which this many more may run before the next tick.
+    defragment_round: u64,
+    defragment_slices: u32,
 }
 
 impl Core {
@@ -32,6 +38,26 @@ impl Core {
         if self.chores.expiry == Expiry::Idle && self.engine.active_expiry.load(Ordering::Relaxed) {
             self.chores.expiry = Expiry::Look;
         }
+    }
+
+    pub(super) fn allow_defragmentation(&mut self) {
+        let is_running = self.engine.memory.defragmenter.is_running_on(self.index);
+        self.chores.defragment_slices =
+            if is_running { self.config.active_defrag_cycle_max * SLICES_PER_PERCENT } else { 0 };
+    }
+
+    fn wants_defragmentation(&self) -> bool {
+        self.chores.defragment_slices != 0
+            && self.chores.defragment_round <= self.delivered
+            && self.engine.memory.defragmenter.is_running_on(self.index)
+    }
+
+    fn add_defragmentation(&mut self) {
+        let Round { work, grouping, .. } = open_round(&mut self.open);
+        grouping.add(self.index);
+        work.push_housekeeping(Action::Defragment, self.index);
+        self.chores.defragment_round = self.closed;
+        self.chores.defragment_slices -= 1;
     }
 
     fn wants_expiry(&self) -> bool {
@@ -79,11 +105,18 @@ impl Core {
     }
 
     pub(super) fn has_chores(&self) -> bool {
-        self.wants_expiry() || self.wants_slice() || self.wants_gathering() || self.wants_eviction()
+        self.wants_expiry()
+            || self.wants_slice()
+            || self.wants_gathering()
+            || self.wants_eviction()
+            || self.wants_defragmentation()
     }
 
     pub(super) fn add_chores(&mut self) {
         self.add_eviction();
+        if self.wants_defragmentation() {
+            self.add_defragmentation();
+        }
         let wanted = (self.wants_expiry(), self.wants_slice(), self.wants_gathering());
         if wanted == (false, false, false) {
             return;

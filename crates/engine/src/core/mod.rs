@@ -348,7 +348,11 @@ impl Core {
         }
         if self.index == 0 {
             self.engine.memory.forget_levels();
+            if self.ticks.is_multiple_of(TICKS_PER_SECOND) {
+                self.engine.review_fragmentation(&self.config);
+            }
         }
+        self.allow_defragmentation();
         self.ticks += 1;
         if self.ticks.is_multiple_of(TICKS_PER_SECOND) {
             self.close_idle_connections();

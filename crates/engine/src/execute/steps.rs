@@ -319,6 +319,7 @@ impl PartRun<'_> {
                 self.transaction = Some(step.position);
             }
             Action::SnapshotSlice => db.snapshot_slice(step.shard.into()),
+            Action::Defragment => self.engine.memory.defragmenter.run_slice(db, step.shard.into()),
             Action::Evict => self.engine.evict(db),
             Action::Hold | Action::Mention(_) => {}
             Action::Expire => *self.more_to_expire = db.expire_slice(step.shard.into()),

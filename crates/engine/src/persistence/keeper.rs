@@ -152,7 +152,7 @@ impl Keeper {
             let Ok(open) = file else { return };
             let outcome = match piece {
                 Piece::Encoded(bytes, version) => open.append(&bytes, version),
-                Piece::Large(db, entry) => open.append_entry(db, entry.view()),
+                Piece::Large(db, entry, usage) => open.append_entry(db, entry.view(), usage),
             };
             outcome.unwrap_or_else(|error| *file = Err(error));
         });

@@ -2,12 +2,13 @@
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::Mutex;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Mutex};
 
+use slotwise_config::Config;
 use slotwise_persist::SnapshotFile;
 use slotwise_rdb::Encoder;
-use slotwise_store::{EntryRef, Keyspace, Shard};
+use slotwise_store::{EntryRef, Keyspace, Shard, UnixMs, Usage};
 use tracing::{info, warn};
 
 use super::files::Files;
@@ -22,11 +23,26 @@ pub(super) struct PieceEncoder {
     pub encoder: Encoder,
     pub bytes: Vec<u8>,
     db: Option<usize>,
+    config: Arc<Config>,
+    now: UnixMs,
 }
 
 impl PieceEncoder {
-    pub fn new(compress: bool) -> PieceEncoder {
-        PieceEncoder { encoder: Encoder::new(compress), bytes: Vec::new(), db: None }
+    /// It reads the clock, so the keys must not be used afterwards.
+    pub fn new(engine: &Engine) -> PieceEncoder {
+        let (config, now) = (engine.config(), engine.host.unix_time().as_millis() as UnixMs);
+        PieceEncoder {
+            encoder: Encoder::new(config.rdbcompression),
+            bytes: Vec::new(),
+            db: None,
+            config,
+            now,
+        }
+    }
+
+    #[inline]
+    pub fn usage(&self, entry: EntryRef) -> Option<Usage> {
+        entry.usage(self.now, &self.config)
     }
 
     /// Returns false for a value that is too large, and must be streamed instead.
@@ -38,7 +54,8 @@ impl PieceEncoder {
         if self.db.replace(db) != Some(db) {
             self.encoder.select_db(&mut self.bytes, db).expect("a vector takes any write");
         }
-        self.encoder.entry(&mut self.bytes, entry).expect("a vector takes any write");
+        let usage = self.usage(entry);
+        self.encoder.entry(&mut self.bytes, entry, usage).expect("a vector takes any write");
         true
     }
 
@@ -69,11 +86,10 @@ pub(super) fn write_shards(
     mut shards: Vec<&mut Shard>,
 ) -> io::Result<SnapshotFile> {
     let file = Mutex::new(create_file(engine, path, "save", instant)?);
-    let compress = engine.config().rdbcompression;
     let write = |shards: &mut [&mut Shard]| {
-        let mut piece = PieceEncoder::new(compress);
+        let mut piece = PieceEncoder::new(engine);
         let mut add = |db, entry: EntryRef| match piece.add(db, entry) {
-            false => lock(&file).append_entry(db, entry),
+            false => lock(&file).append_entry(db, entry, piece.usage(entry)),
             true if piece.bytes.len() >= PIECE_BYTES => piece.append_to(&file),
             true => Ok(()),
         };

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use slotwise_persist::Relation;
-use slotwise_store::{Entry, Keyspace, Shard};
+use slotwise_store::{Entry, Keyspace, Shard, Usage};
 
 use super::save::PieceEncoder;
 use crate::round::lock;
@@ -31,7 +31,7 @@ pub(super) enum Piece {
     /// Whole keys, and the RDB version that they need.
     Encoded(Vec<u8>, u32),
     /// To be streamed from its database.
-    Large(usize, Entry),
+    Large(usize, Entry, Option<Usage>),
 }
 
 /// What was true at a snapshot's instant.
@@ -57,7 +57,6 @@ pub(crate) struct Snapshot {
     pub(super) purpose: Purpose,
     pub(super) instant: Instant,
     pub(super) through_round: u64,
-    compress: bool,
     /// In uptime.
     began: Duration,
     keys: usize,
@@ -140,10 +139,11 @@ impl Batch {
     }
 
     pub fn encode(self, engine: &Engine) {
-        let (mut encoder, mut pieces) = (PieceEncoder::new(self.snapshot.compress), Vec::new());
+        let (mut encoder, mut pieces) = (PieceEncoder::new(engine), Vec::new());
         for (db, entry) in self.entries {
             if !encoder.add(db, entry.view()) {
-                pieces.push(Piece::Large(db, entry));
+                let usage = encoder.usage(entry.view());
+                pieces.push(Piece::Large(db, entry, usage));
             }
         }
         pieces.push(Piece::Encoded(encoder.bytes, encoder.encoder.version));

@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use slotwise_store::{Arrivals, Key, Settings, Shard, UnixMs, shard_of_slot};
+use slotwise_store::{Arrivals, Key, Settings, Shard, UnixMs, Usage, shard_of_slot};
 
 use super::fault::{Failure, Fault, Parsed, quoted};
 use super::input::Input;
@@ -16,24 +16,24 @@ const BATCH_KEYS: usize = 256;
 /// What comes before the name of a key.
 pub(super) struct Preamble {
     deadline: Option<UnixMs>,
-    idle_seconds: u64,
+    usage: Usage,
     pub value_type: u8,
 }
 
 impl Preamble {
     #[inline]
     pub fn read(input: &mut impl Input) -> Parsed<Preamble> {
-        let (mut deadline_ms, mut idle_seconds) = (-1, 0);
+        let (mut deadline_ms, mut usage) = (-1, Usage::IdleSeconds(0));
         loop {
             match input.byte()? {
                 opcode::DEADLINE_MS => deadline_ms = input.signed::<8>()?,
                 opcode::DEADLINE_SECONDS => deadline_ms = input.signed::<4>()? * 1000,
-                opcode::IDLE => idle_seconds = input.length()?,
-                opcode::FREQUENCY => _ = input.byte()?,
+                opcode::IDLE => usage = Usage::IdleSeconds(input.length()?),
+                opcode::FREQUENCY => usage = Usage::Frequency(input.byte()?),
                 opcode::KEY_METADATA => return Err(Fault::Module(None)),
                 value_type => {
                     let deadline = (deadline_ms != -1).then_some(deadline_ms.max(0) as UnixMs);
-                    return Ok(Preamble { deadline, idle_seconds, value_type });
+                    return Ok(Preamble { deadline, usage, value_type });
                 }
             }
         }
@@ -92,7 +92,7 @@ impl<'a> Loader<'a> {
             self.deliver_all()?;
             self.db = db;
         }
-        let Preamble { deadline, idle_seconds, value_type } =
+        let Preamble { deadline, usage, value_type } =
             Preamble::read(input).map_err(|fault| fault.at(offset))?;
         let key = Key::new(input.string_into(&mut self.name).map_err(|fault| fault.at(offset))?);
         self.decoder.expired_fields = 0;
@@ -110,7 +110,7 @@ impl<'a> Loader<'a> {
             return Ok(());
         }
         self.loaded.keys += 1;
-        entry.view().set_idle_seconds(self.now, idle_seconds);
+        entry.view().set_usage(self.now, usage);
         let shard = shard_of_slot(key.address.slot(), self.shards.len());
         if self.waiting[shard].push(key, entry) >= BATCH_KEYS { self.deliver(shard) } else { Ok(()) }
     }

@@ -18,7 +18,7 @@ use slotwise_store::set::Set;
 use slotwise_store::sorted_set::SortedSet;
 use slotwise_store::stream::Stream;
 use slotwise_store::string::Str;
-use slotwise_store::{EntryRef, Kind, Type};
+use slotwise_store::{EntryRef, Kind, Type, Usage};
 
 use crate::Checksum;
 use crate::format::{opcode, value_type, version};
@@ -64,11 +64,22 @@ impl Encoder {
     }
 
     /// Writes a key with its deadline and value, expired or not. A large value goes out a piece at a time.
-    pub fn entry(&mut self, out: &mut impl Write, entry: EntryRef) -> io::Result<()> {
+    pub fn entry(&mut self, out: &mut impl Write, entry: EntryRef, usage: Option<Usage>) -> io::Result<()> {
         let mut out = Output::new(out, self);
         if let Some(deadline) = entry.deadline() {
             out.byte(opcode::DEADLINE_MS)?;
             out.time(deadline)?;
+        }
+        match usage {
+            Some(Usage::IdleSeconds(seconds)) => {
+                out.byte(opcode::IDLE)?;
+                out.count(seconds as usize)?;
+            }
+            Some(Usage::Frequency(counter)) => {
+                out.byte(opcode::FREQUENCY)?;
+                out.byte(counter)?;
+            }
+            None => {}
         }
         value(&mut out.with_key(entry.key()), entry)
     }

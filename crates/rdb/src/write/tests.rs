@@ -35,7 +35,7 @@ fn large_values_go_out_in_pieces() {
     for entry in [string(text.as_bytes()), list] {
         for compress in [false, true] {
             let mut longest = LongestWrite::default();
-            Encoder::new(compress).entry(&mut longest, entry.view()).unwrap();
+            Encoder::new(compress).entry(&mut longest, entry.view(), None).unwrap();
             assert!(longest.0 <= 64 << 10, "a write of {} bytes", longest.0);
         }
     }

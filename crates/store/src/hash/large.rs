@@ -8,6 +8,7 @@
 
 use super::schedule::{Mark, Schedule};
 use super::{DEADLINE_BYTES, Field, StoredDeadline, deadline_after};
+use crate::defragment::Budget;
 use crate::dict::{Dict, Layout};
 use crate::key::hash_of;
 use crate::probe::Walk;
@@ -59,6 +60,10 @@ pub(crate) struct Large {
 const _: () = assert!(size_of::<Large>() <= 64);
 
 impl Large {
+    pub fn relocate(&mut self, page: usize, budget: &mut Budget) -> Option<usize> {
+        self.table.relocate(page, budget)
+    }
+
     pub fn is_slow_to_free(&self) -> bool {
         self.table.is_slow_to_free()
     }

@@ -11,6 +11,7 @@ use intset::Intset;
 pub use member::Member;
 use slotwise_resp::parse_integer;
 
+use crate::defragment::Budget;
 use crate::dict::{Dict, Layout};
 use crate::key::same_bytes;
 use crate::packed::Packed;
@@ -34,6 +35,10 @@ impl Layout for Whole {
 pub(crate) struct Large(Dict<Whole>);
 
 impl Large {
+    pub fn relocate(&mut self, page: usize, budget: &mut Budget) -> Option<usize> {
+        self.0.relocate(page, budget)
+    }
+
     pub fn is_slow_to_free(&self) -> bool {
         self.0.is_slow_to_free()
     }

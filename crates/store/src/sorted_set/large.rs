@@ -6,6 +6,7 @@ use super::Cut;
 use super::record::{self, Record};
 use super::tree::{Doomed, Tree};
 use crate::Samples;
+use crate::defragment::Budget;
 use crate::dict::Dict;
 
 /// Leaves are full when members arrive in order, and about two thirds full otherwise. With its branches, the tree
@@ -21,6 +22,10 @@ pub(crate) struct Large {
 }
 
 impl Large {
+    pub fn relocate(&mut self, page: usize, budget: &mut Budget) -> Option<usize> {
+        self.scores.relocate(page, budget)
+    }
+
     pub fn is_slow_to_free(&self) -> bool {
         self.scores.is_slow_to_free()
     }

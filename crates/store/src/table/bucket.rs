@@ -52,6 +52,14 @@ const _: () = assert!(size_of::<Bucket>() == 64);
 #[derive(Clone, Copy)]
 pub(super) struct Lanes(u8);
 
+impl Lanes {
+    /// The same lanes, once round the bucket from this one.
+    pub fn starting_at(self, lane: usize) -> impl Iterator<Item = usize> {
+        let earlier = (1 << lane) - 1;
+        Lanes(self.0 & !earlier).chain(Lanes(self.0 & earlier))
+    }
+}
+
 impl Iterator for Lanes {
     type Item = usize;
 

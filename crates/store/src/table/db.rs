@@ -3,7 +3,7 @@
 use slotwise_config::Victims;
 
 use super::POSITION_BITS;
-use super::bucket::{Bucket, Lanes};
+use super::bucket::{Bucket, LANES, Lanes};
 use super::segment::Segment;
 use super::slot_table::SlotTable;
 use crate::prefetch::prefetch;
@@ -69,7 +69,9 @@ impl Saving {
     /// Returns about how many bytes it will take to save.
     #[inline(never)]
     fn copy(&mut self, entry: EntryRef) -> usize {
-        self.copies.push(entry.copy_as(entry.key()));
+        let copy = entry.copy_as(entry.key());
+        copy.view().set_clock(entry.clock());
+        self.copies.push(copy);
         entry.key().len() + entry.object().map_or(entry.inline().len(), |_| OBJECT_BYTES)
     }
 }
@@ -129,7 +131,8 @@ impl GroupHeader {
         let segments =
             rotated(self.tables(), first).flat_map(move |table| rotated(table.segments(), chance >> 8));
         segments.flat_map(move |segment| rotated(segment.buckets(), chance)).flat_map(move |bucket| {
-            lanes(bucket).map(|lane| {
+            // A sample that always began at the first lane would never reach the keys in the last ones.
+            lanes(bucket).starting_at((chance >> 32) % LANES).map(|lane| {
                 bucket.prefetch_entry(lane);
                 bucket.entry(lane)
             })
@@ -250,6 +253,16 @@ impl Db {
         }
         self.saving = Some(saving);
         *budget > 0
+    }
+
+    /// Moves the first segment from `cursor` on to new allocations, and returns the cursor after it.
+    pub fn relocate(&mut self, cursor: Cursor, visit: impl FnMut(EntryRef)) -> Cursor {
+        let Some(slot) = self.next_used_slot(cursor.slot()) else { return Cursor::END };
+        let position = cursor.0.saturating_sub(Cursor::at_slot(slot).0);
+        let group = self.groups[slot / GROUP_SLOTS].group.as_mut().expect("the slot is in use");
+        let segment = group.tables[slot % GROUP_SLOTS].segment_mut(position << (u64::BITS - POSITION_BITS));
+        segment.relocate(visit);
+        Cursor(Cursor::at_slot(slot).0 + segment.end())
     }
 
     /// The first slot from `slot` on that has a key.

@@ -1,5 +1,7 @@
 //! An open-addressed table for the hashes that share a prefix.
 
+use std::mem::replace;
+
 use super::POSITION_BITS;
 use super::bucket::{Bucket, LANES, Tag};
 use crate::key::{hash_of, same_bytes};
@@ -209,7 +211,7 @@ impl Segment {
 
     #[cold]
     fn resize(&mut self, buckets: usize) {
-        let mut old = std::mem::replace(&mut self.buckets, (0..buckets).map(|_| Bucket::empty()).collect());
+        let mut old = replace(&mut self.buckets, (0..buckets).map(|_| Bucket::empty()).collect());
         old.iter().for_each(|bucket| prefetch(bucket));
         for bucket in &mut old {
             for lane in bucket.occupied() {
@@ -217,6 +219,20 @@ impl Segment {
                 self.place(tag, bucket.take(lane), due);
             }
         }
+    }
+
+    /// Moves the buckets and every entry to new allocations, and shows each entry.
+    pub fn relocate(&mut self, mut visit: impl FnMut(EntryRef)) {
+        _ = self.fetched_entries();
+        for bucket in &mut self.buckets {
+            for lane in bucket.occupied() {
+                let (tag, due) = (bucket.tag(lane), bucket.due_bound(lane));
+                let entry = bucket.take(lane).relocated();
+                visit(entry.view());
+                bucket.put(lane, tag, entry, due);
+            }
+        }
+        self.buckets = self.buckets.iter_mut().map(|bucket| replace(bucket, Bucket::empty())).collect();
     }
 
     pub fn buckets(&self) -> &[Bucket] {

@@ -59,16 +59,21 @@ impl SlotTable {
         }
     }
 
+    #[inline]
+    pub fn segment_mut(&mut self, hash: u64) -> &mut Segment {
+        match self {
+            SlotTable::One(segment) => segment,
+            SlotTable::Many(directory) => {
+                let at = directory.locate(hash);
+                &mut directory.segments[at]
+            }
+        }
+    }
+
     /// See [`Segment::alter`].
     #[inline]
     pub fn alter(&mut self, key: Key, change: impl FnOnce(&mut Option<Entry>) -> UnixMs) {
-        let segment = match self {
-            SlotTable::One(segment) => segment,
-            SlotTable::Many(directory) => {
-                let at = directory.locate(key.hash());
-                &mut directory.segments[at]
-            }
-        };
+        let segment = self.segment_mut(key.hash());
         let before = segment.len();
         segment.alter(key, change);
         let after = segment.len();

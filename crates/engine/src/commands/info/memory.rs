@@ -34,6 +34,7 @@ pub(super) fn memory(Sources { call, process }: &mut Sources, out: &mut Fields) 
     out.add("maxmemory_policy", config.maxmemory_policy.name());
     out.add("mem_clients_normal", call.engine.client_bytes());
     out.add("mem_not_counted_for_evict", discarded.pending_bytes.load(Relaxed));
+    out.add("active_defrag_running", u8::from(call.engine.memory.defragmenter.is_running()));
     out.add("lazyfree_pending_objects", discarded.pending_values.load(Relaxed));
     out.add("lazyfreed_objects", discarded.freed_values.load(Relaxed));
     out.add("mem_fragmentation_ratio", format!("{:.2}", ratio(resident, used)));

@@ -1,0 +1,95 @@
+//! Moves a shard's data to new allocations, so that the allocator's sparse pages become empty.
+//!
+//! The allocator fills one page at a time, and cannot safely be asked about a page that another thread owns. So a
+//! pass moves everything: what it allocates lies close together, and what it frees was all that the other pages held.
+
+use slotwise_resp::Blob;
+
+use crate::value::Object;
+use crate::{Cursor, Entry, Key, Keyspace, Shard};
+
+/// Moving this much takes about 200 µs.
+const SLICE_BYTES: usize = 384 * 1024;
+/// What an allocation counts for beyond its bytes.
+const ALLOCATION_BYTES: usize = 128;
+/// A larger allocation shares its pages with few others, and is left where it is.
+pub(crate) const MAX_MOVED_BYTES: usize = 512 * 1024;
+
+/// What is left of a slice.
+pub(crate) struct Budget(usize);
+
+impl Budget {
+    pub fn spend_on(&mut self, allocation_bytes: usize) {
+        self.0 = self.0.saturating_sub(ALLOCATION_BYTES + allocation_bytes);
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.0 == 0
+    }
+}
+
+/// How far a pass has come. Keys that change under it are at worst moved twice, or not at all.
+#[derive(Default)]
+pub(crate) struct Pass {
+    db: usize,
+    cursor: Cursor,
+    /// Keys behind the cursor whose values are still to move, each with the page to go on from.
+    large: Vec<(Box<[u8]>, usize)>,
+}
+
+impl Object {
+    /// Returns the page to go on from, if the budget ran out first.
+    fn relocate(&mut self, page: usize, budget: &mut Budget) -> Option<usize> {
+        match self {
+            Object::Hash(hash) => hash.relocate(page, budget),
+            Object::Set(set) => set.relocate(page, budget),
+            Object::SortedSet(set) => set.relocate(page, budget),
+            Object::String(blob) => {
+                if Blob::strong_count(blob) == 1 && blob.len() <= MAX_MOVED_BYTES {
+                    budget.spend_on(blob.len());
+                    *blob = Blob::new(blob.to_vec());
+                }
+                None
+            }
+            Object::List(_) | Object::Stream(_) | Object::Array(_) => None,
+        }
+    }
+}
+
+impl Shard {
+    fn defragment_slice(&mut self) -> bool {
+        let (pass, budget) = (&mut self.defragmenting, &mut Budget(SLICE_BYTES));
+        while let Some(db) = self.dbs.get_mut(pass.db) {
+            if budget.is_spent() {
+                return true;
+            } else if let Some((name, page)) = pass.large.pop() {
+                budget.spend_on(name.len());
+                let key = Key::new(&name);
+                let relocate =
+                    |place: &mut Option<Entry>| place.as_mut()?.object_mut()?.relocate(page, budget);
+                if db.get(key).is_some()
+                    && let Some(page) = db.alter(key, relocate)
+                {
+                    pass.large.push((name, page));
+                }
+            } else if pass.cursor == Cursor::END {
+                (pass.db, pass.cursor) = (pass.db + 1, Cursor::default());
+            } else {
+                budget.spend_on(0);
+                pass.cursor = db.relocate(pass.cursor, |entry| {
+                    budget.spend_on(entry.allocated_bytes());
+                    pass.large.extend(entry.object().map(|_| (entry.key().into(), 0)));
+                });
+            }
+        }
+        *pass = Pass::default();
+        false
+    }
+}
+
+impl Keyspace<'_> {
+    /// Moves one slice of a shard's data. Returns whether more of the pass is left.
+    pub fn defragment_slice(&mut self, shard: usize) -> bool {
+        self.shards[shard].as_mut().expect("the shard is held").defragment_slice()
+    }
+}

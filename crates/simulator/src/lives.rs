@@ -126,7 +126,7 @@ impl Ended {
     }
 }
 
-fn compare_reloaded(place: &str, mut got: Contents, mut expected: Contents) -> Result<(), String> {
+pub fn compare_reloaded(place: &str, mut got: Contents, mut expected: Contents) -> Result<(), String> {
     // Loading packs a value afresh, so one that has shrunk may get another encoding, or fewer nodes.
     for contents in [&mut got, &mut expected] {
         contents.retain(|(_, command), _| command[0] != b"OBJECT");

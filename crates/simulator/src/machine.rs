@@ -1,7 +1,7 @@
 //! A machine whose clock and wake-ups are plain variables.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use slotwise_config::{ApplyError, Config};
@@ -20,6 +20,9 @@ pub struct Machine {
     /// When the keeper takes its next turn, and then each syncer.
     due_ms: Vec<AtomicU64>,
     pub disk: SimulatedDisk,
+    /// What the allocator and the system are said to report, whatever the engine does.
+    pub allocated_bytes: AtomicUsize,
+    pub resident_bytes: AtomicUsize,
 }
 
 impl Machine {
@@ -31,6 +34,8 @@ impl Machine {
             // A syncer starts when it is first woken.
             due_ms: (0..=shards).map(|at| AtomicU64::new(if at == 0 { 0 } else { u64::MAX })).collect(),
             disk,
+            allocated_bytes: AtomicUsize::new(0),
+            resident_bytes: AtomicUsize::new(0),
         }
     }
 
@@ -104,7 +109,7 @@ impl Host for Handle {
     }
 
     fn allocated_bytes(&self) -> usize {
-        0
+        self.0.allocated_bytes.load(Relaxed)
     }
 
     fn usable_bytes(&self) -> usize {
@@ -124,7 +129,7 @@ impl Host for Handle {
     }
 
     fn process(&self) -> Process {
-        Process::default()
+        Process { resident_bytes: self.0.resident_bytes.load(Relaxed), ..Process::default() }
     }
 }
 

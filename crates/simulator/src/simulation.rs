@@ -1,6 +1,7 @@
 //! Takes each core through a driver's loop, one stage at a time, and gives the background threads their turns,
 //! in an order that the seed picks.
 
+mod pressure;
 mod pushes;
 
 use std::path::Path;
@@ -49,6 +50,8 @@ pub struct Simulation {
     requests_left: usize,
     short_ttls: bool,
     broken_order: bool,
+    /// Whether memory comes and goes. The disk then never stops.
+    has_pressure: bool,
 }
 
 impl Simulation {
@@ -73,6 +76,7 @@ impl Simulation {
             requests_left: 0,
             short_ttls,
             broken_order: false,
+            has_pressure: false,
             rng,
             server,
         }
@@ -134,6 +138,9 @@ impl Simulation {
             if self.rng.u8(..40) == 0 {
                 machine.set_clock(machine.now_ms() + self.rng.u64(1..=self.max_tick_ms));
             }
+            if self.has_pressure {
+                self.vary_memory();
+            }
             if self.broken_order && self.rng.u8(..4) == 0 {
                 self.server.engine.misorder(self.rng.usize(cores.clone()));
             }
@@ -151,6 +158,7 @@ impl Simulation {
         let before = modified();
         // The keeper makes few of the operations, and the most delicate ones.
         if matches!(thread, Background::Keeper)
+            && !self.has_pressure
             && self.server.engine.last_logged_round() != 0
             && self.rng.u8(..60) == 0
         {

@@ -42,6 +42,15 @@ fn a_disk_that_ignores_the_syncs_of_segments_is_caught() {
 }
 
 #[test]
+fn a_log_written_under_eviction_and_defragmentation_recovers_the_live_state() {
+    let evicted = std::cell::Cell::new(0);
+    for_seeds(18, |seed| {
+        Simulation::check_under_pressure(seed).map(|keys| evicted.set(evicted.get() + keys))
+    });
+    assert!(evicted.get() > 0);
+}
+
+#[test]
 fn pushes_and_replies_come_in_the_order_of_one_thread() {
     for_seeds(32, |seed| Simulation::of_listeners(seed, 1 + seed as usize % 8).check_pushes(600));
 }

@@ -26,6 +26,7 @@ fn memory_returns_after_scattered_deletes_of_keys_or_fields() {
         ("'set', i, value", "'del', i", "DBSIZE"),
         ("'set', '{tag}' .. i, value", "'del', '{tag}' .. i", "DBSIZE"),
         ("'hset', 'hash', i, value", "'hdel', 'hash', i", "HLEN hash"),
+        ("'zadd', 'ranks', i, value .. i", "'zrem', 'ranks', value .. i", "ZCARD ranks"),
     ];
     for (add, remove, count) in loads {
         let server = slotwise().set("shards", 4).start();
@@ -56,10 +57,15 @@ fn writes_work_again_and_a_purge_returns_memory_after_filling_to_the_limit() {
 fn a_pass_changes_neither_the_data_nor_a_running_snapshot() {
     let mut server = slotwise().set("shards", 4).set("enable-debug-command", "yes").start();
     let mut client = server.client();
-    for filler in
-        ["SET key:# # PXAT 9000000000000#", "HSET hash # #", "SADD set m#", "ZADD ranks # m#", "RPUSH list #"]
-    {
-        fill(&mut client, filler, 5000);
+    for filler in [
+        "SET key:# # PXAT 90000000000#",
+        "HSET hash # #",
+        "SADD set m#",
+        "ZADD ranks # m#",
+        "RPUSH list element:of:a:long:list:#",
+        "XADD stream #-1 field #",
+    ] {
+        fill(&mut client, filler, 20_000);
     }
     fill(&mut client, "SETRANGE text:# 20000 #", 20);
     let digest = client.text("DEBUG DIGEST");

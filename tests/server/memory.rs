@@ -1,4 +1,4 @@
-//! MEMORY USAGE.
+//! MEMORY USAGE, and freeing in the background.
 
 use crate::{check, slotwise};
 
@@ -57,5 +57,25 @@ fn usage_is_close_to_what_the_allocator_counts() {
                 "{filler} {samples}: {estimate} of {allocated}"
             );
         }
+    }
+}
+
+#[test]
+fn what_is_freed_in_the_background_is_counted() {
+    let server = slotwise().set("shards", 4).start();
+    let mut client = server.client();
+    let cases = [
+        ("SET cat 1;UNLINK cat", 0),
+        ("SETRANGE cat 1000000 x;DEL cat", 1),
+        ("MSET cat 1 dog 2;FLUSHALL", 2),
+        ("MSET cat 1 dog 2;MULTI;FLUSHALL;EXEC", 0),
+        ("MSET cat 1 dog 2;MULTI;FLUSHDB ASYNC;EXEC", 2),
+        ("CONFIG SET lazyfree-lazy-user-flush yes;SET cat 1;MULTI;FLUSHDB;EXEC", 1),
+    ];
+    for (lines, count) in cases {
+        client.check("CONFIG RESETSTAT", "OK");
+        lines.split(';').for_each(|line| _ = client.call(line));
+        client.await_info("lazyfree_pending_objects", "0");
+        assert_eq!(client.info("lazyfreed_objects"), count.to_string(), "{lines}");
     }
 }

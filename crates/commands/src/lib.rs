@@ -42,12 +42,14 @@ pub struct Context<'a> {
     pub may_wait: bool,
     pub waiting: Option<Wait>,
     pub is_scripted: bool,
+    /// It is part of a transaction.
+    pub is_queued: bool,
 }
 
 impl<'a> Context<'a> {
     #[inline]
     pub fn new(db: Keyspace<'a>, reply: &'a mut Reply) -> Self {
-        Context { db, reply, may_wait: false, waiting: None, is_scripted: false }
+        Context { db, reply, may_wait: false, waiting: None, is_scripted: false, is_queued: false }
     }
 }
 

@@ -133,7 +133,7 @@ settings! {
     "lazyfree-lazy-server-del" => lazyfree_lazy_server_del: bool = false, YesNo, Live;
     /// Has no effect: large values are always freed in the background, and small ones at once.
     "lazyfree-lazy-user-del" => lazyfree_lazy_user_del: bool = false, YesNo, Live;
-    /// Has no effect: large values are always freed in the background, and small ones at once.
+    /// Makes ASYNC the default of FLUSHDB and FLUSHALL, which matters only for a few keys in a transaction or script.
     "lazyfree-lazy-user-flush" => lazyfree_lazy_user_flush: bool = false, YesNo, Live;
     /// Whether data is moved together when resident memory is well above use, so that the rest can be returned.
     "activedefrag" => activedefrag: bool = true, YesNo, Live;

@@ -10,7 +10,7 @@ use crossbeam_utils::CachePadded;
 use slotwise_commands::Error;
 use slotwise_commands::table::Flags;
 use slotwise_config::{Config, Victims};
-use slotwise_store::{Demand, Keyspace, Level, Shard, Warmth};
+use slotwise_store::{Demand, Keyspace, Level, Retired, Shard, Warmth};
 
 use crate::Engine;
 use crate::defragment::Defragmenter;
@@ -80,17 +80,21 @@ pub(crate) enum Evictor {
 pub(crate) struct Discarded {
     pub pending_bytes: AtomicUsize,
     pub pending_values: AtomicUsize,
+    /// Pending ones included.
     pub freed_values: AtomicUsize,
 }
 
 /// Follows a value to the thread that frees it, and is dropped after it.
-struct Receipt(Arc<Discarded>, usize);
+struct Receipt {
+    discarded: Arc<Discarded>,
+    bytes: usize,
+    objects: usize,
+}
 
 impl Drop for Receipt {
     fn drop(&mut self) {
-        self.0.pending_bytes.fetch_sub(self.1, Relaxed);
-        self.0.freed_values.fetch_add(1, Relaxed);
-        self.0.pending_values.fetch_sub(1, Relaxed);
+        self.discarded.pending_bytes.fetch_sub(self.bytes, Relaxed);
+        self.discarded.pending_values.fetch_sub(self.objects, Relaxed);
     }
 }
 
@@ -234,10 +238,11 @@ impl Engine {
     #[inline]
     pub(crate) fn discard_garbage(&self, shard: &mut Shard) {
         let discarded = &self.memory.discarded;
-        for (garbage, bytes) in shard.take_garbage() {
+        for Retired { garbage, bytes, objects } in shard.take_garbage() {
             discarded.pending_bytes.fetch_add(bytes, Relaxed);
-            discarded.pending_values.fetch_add(1, Relaxed);
-            self.host.discard(Box::new((garbage, Receipt(discarded.clone(), bytes))));
+            discarded.pending_values.fetch_add(objects, Relaxed);
+            discarded.freed_values.fetch_add(objects, Relaxed);
+            self.host.discard(Box::new((garbage, Receipt { discarded: discarded.clone(), bytes, objects })));
         }
     }
 }

@@ -62,6 +62,8 @@ pub(crate) struct Step {
     pub position: u32,
     pub may_wait: bool,
     pub leaves_no_trace: bool,
+    /// It is part of a transaction.
+    pub is_queued: bool,
     /// It is timed together with the quick steps beside it.
     pub is_quick: bool,
     /// It is a later piece of a split command.
@@ -185,6 +187,7 @@ impl Work {
             position: self.position,
             may_wait: false,
             leaves_no_trace: false,
+            is_queued: false,
             is_quick: false,
             continues: false,
             tracker: None,

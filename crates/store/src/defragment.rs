@@ -4,6 +4,7 @@
 //! pass moves everything: what it allocates lies close together, and what it frees was all that the other pages held.
 
 use slotwise_resp::Blob;
+use triomphe::Arc;
 
 use crate::value::Object;
 use crate::{Cursor, Entry, Key, Keyspace, Shard};
@@ -13,7 +14,7 @@ const SLICE_BYTES: usize = 384 * 1024;
 /// What an allocation counts for beyond its bytes.
 const ALLOCATION_BYTES: usize = 128;
 /// A larger allocation shares its pages with few others, and is left where it is.
-pub(crate) const MAX_MOVED_BYTES: usize = 512 * 1024;
+const MAX_MOVED_BYTES: usize = 512 * 1024;
 
 /// What is left of a slice.
 pub(crate) struct Budget(usize);
@@ -26,6 +27,35 @@ impl Budget {
     pub fn is_spent(&self) -> bool {
         self.0 == 0
     }
+
+    /// Pays for moving an allocation, if it should move. Moving one that is shared would double it.
+    pub fn admits(&mut self, allocation_bytes: usize, is_unique: bool) -> bool {
+        let moves = is_unique && allocation_bytes <= MAX_MOVED_BYTES;
+        self.spend_on(if moves { allocation_bytes } else { 0 });
+        moves
+    }
+
+    pub fn relocate_bytes(&mut self, bytes: &mut Arc<[u8]>) {
+        if self.admits(bytes.len(), bytes.is_unique()) {
+            *bytes = Arc::from(&bytes[..]);
+        }
+    }
+
+    /// Relocates the parts from `first` on. Returns the next, if the budget runs out before them.
+    pub fn relocate_each<T>(
+        &mut self,
+        parts: impl Iterator<Item = T>,
+        first: usize,
+        relocate: impl Fn(T, &mut Budget),
+    ) -> Option<usize> {
+        for (at, part) in parts.enumerate().skip(first) {
+            if self.is_spent() {
+                return Some(at);
+            }
+            relocate(part, self);
+        }
+        None
+    }
 }
 
 /// How far a pass has come. Keys that change under it are at worst moved twice, or not at all.
@@ -33,25 +63,26 @@ impl Budget {
 pub(crate) struct Pass {
     db: usize,
     cursor: Cursor,
-    /// Keys behind the cursor whose values are still to move, each with the page to go on from.
+    /// Keys behind the cursor whose values are still to move, each with the part to go on from.
     large: Vec<(Box<[u8]>, usize)>,
 }
 
 impl Object {
-    /// Returns the page to go on from, if the budget ran out first.
-    fn relocate(&mut self, page: usize, budget: &mut Budget) -> Option<usize> {
+    /// Returns the part to go on from, if the budget ran out first. Each kind numbers its parts in its own way.
+    fn relocate(&mut self, first: usize, budget: &mut Budget) -> Option<usize> {
         match self {
-            Object::Hash(hash) => hash.relocate(page, budget),
-            Object::Set(set) => set.relocate(page, budget),
-            Object::SortedSet(set) => set.relocate(page, budget),
+            Object::Hash(hash) => hash.relocate(first, budget),
+            Object::Set(set) => set.relocate(first, budget),
+            Object::SortedSet(set) => set.relocate(first, budget),
+            Object::List(list) => list.relocate(first, budget),
+            Object::Stream(stream) => stream.relocate(first, budget),
             Object::String(blob) => {
-                if Blob::strong_count(blob) == 1 && blob.len() <= MAX_MOVED_BYTES {
-                    budget.spend_on(blob.len());
+                if budget.admits(blob.len(), Blob::strong_count(blob) == 1) {
                     *blob = Blob::new(blob.to_vec());
                 }
                 None
             }
-            Object::List(_) | Object::Stream(_) | Object::Array(_) => None,
+            Object::Array(_) => None,
         }
     }
 }
@@ -62,15 +93,15 @@ impl Shard {
         while let Some(db) = self.dbs.get_mut(pass.db) {
             if budget.is_spent() {
                 return true;
-            } else if let Some((name, page)) = pass.large.pop() {
+            } else if let Some((name, part)) = pass.large.pop() {
                 budget.spend_on(name.len());
                 let key = Key::new(&name);
                 let relocate =
-                    |place: &mut Option<Entry>| place.as_mut()?.object_mut()?.relocate(page, budget);
+                    |place: &mut Option<Entry>| place.as_mut()?.object_mut()?.relocate(part, budget);
                 if db.get(key).is_some()
-                    && let Some(page) = db.alter(key, relocate)
+                    && let Some(part) = db.alter(key, relocate)
                 {
-                    pass.large.push((name, page));
+                    pass.large.push((name, part));
                 }
             } else if pass.cursor == Cursor::END {
                 (pass.db, pass.cursor) = (pass.db + 1, Cursor::default());

@@ -46,7 +46,7 @@ pub use keyspace::{Access, Effect, Keyspace, Ttl, WrongType};
 pub use notices::{Class, Notice, Noting};
 pub use offcuts::Offcuts;
 pub use probe::Probe;
-pub use shard::{DbStats, Garbage, Shard, Stats};
+pub use shard::{DbStats, Freeing, Garbage, Retired, Shard, Stats};
 /// Every shard has the same ones at any place in the order.
 pub use slotwise_config::Config as Settings;
 pub use slotwise_config::Criterion;

@@ -17,13 +17,28 @@ use crate::{Class, Effects, Entry, EntryRef, Journal, Key, NEVER, Samples, Setti
 const EXPIRY_SLICE: usize = 1500;
 /// Removing a field of a hash is about as much work as reading this many entries.
 const FIELD_EXPIRY_COST: usize = 2;
-/// A flush of fewer keys frees them at once.
+/// Fewer keys are quick to free.
 const SLOW_TO_FREE_KEYS: usize = 1000;
 /// The keys or chunks from which the size of garbage is estimated.
 const GARBAGE_SAMPLES: usize = 32;
 
 /// Something that takes too long to free while holding a shard.
 pub type Garbage = Box<dyn Send>;
+
+pub struct Retired {
+    pub garbage: Garbage,
+    /// An estimate.
+    pub bytes: usize,
+    /// One value, or the keys of a database.
+    pub objects: usize,
+}
+
+/// Where the keys of a flushed database are freed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Freeing {
+    Background,
+    AtOnceIfQuick,
+}
 
 #[derive(Clone, Copy, Default)]
 pub struct Stats {
@@ -78,8 +93,7 @@ pub struct Shard {
     pub(crate) rng: fastrand::Rng,
     pub settings: Arc<Settings>,
     pub stats: Stats,
-    /// Each with about how many bytes it holds.
-    garbage: Vec<(Garbage, usize)>,
+    garbage: Vec<Retired>,
     pub(crate) snapshot: Option<Snapshotting>,
     pub(crate) defragmenting: Pass,
     /// What expired in rounds that were not logged. It goes at the head of the next one that is.
@@ -118,7 +132,7 @@ impl Shard {
         self.watchers.key_count()
     }
 
-    pub fn take_garbage(&mut self) -> Vec<(Garbage, usize)> {
+    pub fn take_garbage(&mut self) -> Vec<Retired> {
         take(&mut self.garbage)
     }
 
@@ -250,11 +264,11 @@ impl Shard {
     pub(crate) fn retire(&mut self, object: Option<Box<Object>>) {
         if let Some(object) = object.filter(|object| object.is_slow_to_free()) {
             let bytes = object.footprint(Samples::at_most(GARBAGE_SAMPLES));
-            self.garbage.push((object, bytes));
+            self.garbage.push(Retired { garbage: object, bytes, objects: 1 });
         }
     }
 
-    pub(crate) fn flush(&mut self, db: usize, effects: &mut Effects) {
+    pub(crate) fn flush(&mut self, db: usize, freeing: Freeing, effects: &mut Effects) {
         let old = take(&mut self.dbs[db]);
         // A watched key that has expired unseen counts as changed too.
         self.watchers.db_changed(db, |name| old.get(Key::new(name)).is_some());
@@ -263,16 +277,17 @@ impl Shard {
         effects.changes += old.stats.keys as u64;
         match &mut self.snapshot {
             Some(snapshot) if old.saving.is_some() => snapshot.flushed.push(old),
-            _ => self.retire_db(old),
+            _ => self.retire_db(old, freeing),
         }
     }
 
-    pub(crate) fn retire_db(&mut self, db: Db) {
-        if db.stats.keys >= SLOW_TO_FREE_KEYS || db.entries().any(EntryRef::is_large) {
+    pub(crate) fn retire_db(&mut self, db: Db, freeing: Freeing) {
+        let least_keys = if freeing == Freeing::Background { 1 } else { SLOW_TO_FREE_KEYS };
+        if db.stats.keys >= least_keys || db.entries().any(EntryRef::is_large) {
             let sampled =
                 db.entries().take(GARBAGE_SAMPLES).map(|entry| entry.footprint(Samples::at_most(1)));
             let bytes = sampled.sum::<usize>() / db.stats.keys.min(GARBAGE_SAMPLES) * db.stats.keys;
-            self.garbage.push((Box::new(db), bytes));
+            self.garbage.push(Retired { objects: db.stats.keys, garbage: Box::new(db), bytes });
         }
     }
 

@@ -1,7 +1,7 @@
 //! A shard's share of a snapshot: copies of its entries as they were at one instant.
 
 use crate::table::Db;
-use crate::{Effects, Entry, EntryRef, Keyspace, Shard};
+use crate::{Effects, Entry, EntryRef, Freeing, Keyspace, Shard};
 
 /// Copying and then encoding this much takes about 200 µs.
 const SLICE_BYTES: usize = 96 * 1024;
@@ -38,7 +38,7 @@ impl Shard {
             db.saving.take_if(|_| walked);
         }
         if let Some(ended) = self.snapshot.take_if(|_| walked) {
-            ended.flushed.into_iter().for_each(|db| self.retire_db(db));
+            ended.flushed.into_iter().for_each(|db| self.retire_db(db, Freeing::AtOnceIfQuick));
         }
         (walked || !batch.is_empty()).then_some((batch, walked))
     }
@@ -62,7 +62,7 @@ impl Shard {
     /// Takes the data of a shard that was loaded on the side.
     pub fn replace_data(&mut self, loaded: &mut Shard, effects: &mut Effects) {
         for number in 0..self.dbs.len() {
-            self.flush(number, effects);
+            self.flush(number, Freeing::AtOnceIfQuick, effects);
             self.watchers.db_changed(number, |name| loaded.dbs[number].get(crate::Key::new(name)).is_some());
         }
         self.swap_data(loaded);

@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 
 use crate::sizes::SIZE_CLASSES;
 use crate::{Cursor, DbStats, Effects, EntryRef, Key, Keyspace, Kind, SLOT_COUNT, Shard, shard_of_slot};
+use crate::{Cursor, DbStats, Effects, EntryRef, Freeing, Key, Keyspace, SLOT_COUNT, Shard, shard_of_slot};
 
 impl Keyspace<'_> {
     fn scope(&self) -> std::ops::Range<usize> {
@@ -41,8 +42,8 @@ impl Keyspace<'_> {
         std::array::from_fn(|class| self.in_scope().map(|shard| shard.dbs[db].sizes.count(kind, class)).sum())
     }
 
-    pub fn flush(&mut self, db: usize) {
-        self.change_each(|shard, effects| shard.flush(db, effects));
+    pub fn flush(&mut self, db: usize, freeing: Freeing) {
+        self.change_each(|shard, effects| shard.flush(db, freeing, effects));
     }
 
     /// The runs of slots that whole-database operations cover.

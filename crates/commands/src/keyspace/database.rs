@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use slotwise_store::{Keyspace, SLOT_COUNT};
+use slotwise_store::{Freeing, Keyspace, SLOT_COUNT};
 
 use super::relocate::in_database;
 use crate::journal::{Each, record};
@@ -71,23 +71,24 @@ fn flushall(cx: &mut Context, args: &mut Args) -> Outcome {
 }
 
 fn flush(cx: &mut Context, args: &mut Args, indices: Range<usize>) -> Outcome {
-    // Either way the keys vanish at once, and large tables are freed in the background.
-    if !args.keyword("ASYNC") {
-        args.keyword("SYNC");
-    }
+    // Either way the keys vanish at once.
+    let is_async =
+        args.keyword("ASYNC") || (!args.keyword("SYNC") && cx.db.settings().lazyfree_lazy_user_flush);
+    let stands_alone = !cx.is_queued && !cx.is_scripted;
+    let freeing = if is_async || stands_alone { Freeing::Background } else { Freeing::AtOnceIfQuick };
     args.finish()?;
     if cx.db.is_for_cluster_client() {
-        flush_own_slots(&mut cx.db);
+        flush_own_slots(&mut cx.db, freeing);
     } else {
-        indices.for_each(|index| cx.db.flush(index));
+        indices.for_each(|index| cx.db.flush(index, freeing));
     }
     cx.reply.ok();
     Ok(())
 }
 
 /// The journal names the slots, which under another shard count belong to other shards.
-fn flush_own_slots(db: &mut Keyspace) {
-    db.flush(0);
+fn flush_own_slots(db: &mut Keyspace, freeing: Freeing) {
+    db.flush(0, freeing);
     if db.is_journalling() {
         let ranges = db.slots_in_scope();
         let ends: Vec<_> = ranges.iter().flat_map(|range| [*range.start(), *range.end()]).collect();

@@ -209,6 +209,7 @@ impl PartRun<'_> {
     #[inline(always)]
     fn step(&mut self, step: &Step) {
         self.cx.reply.protocol = step.protocol;
+        self.cx.is_queued = step.is_queued;
         self.cx.db.select(step.db as usize);
         self.cx.db.restrict_to(step.direct.then_some(step.shard.into()));
         match step.action {

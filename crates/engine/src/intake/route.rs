@@ -147,6 +147,7 @@ impl Intake<'_> {
             position: work.position,
             may_wait: false,
             leaves_no_trace: self.session.leaves_no_trace,
+            is_queued: false,
             is_quick: matches!(action, Action::Command(command) if command.is_quick) && !self.in_detail,
             continues: false,
             tracker: self.tracker,

@@ -168,6 +168,7 @@ impl Intake<'_> {
         let requests = &mut self.round.work.requests;
         let (base, mut start) = (requests.arg_count(), requests.arg_count());
         requests.extend(&self.transaction.requests, 0..self.transaction.requests.arg_count());
+        let first_step = self.round.work.steps.len();
         for &(command, end) in &queued {
             let request = start..base + end;
             start = request.end;
@@ -179,6 +180,7 @@ impl Intake<'_> {
                 None => self.schedule(command, request),
             }
         }
+        self.round.work.steps[first_step..].iter_mut().for_each(|step| step.is_queued = true);
         self.transaction.queued = queued;
         self.transaction.close();
         Ok(())

@@ -4,7 +4,7 @@ use triomphe::Arc;
 use wide::u8x16;
 
 use super::Layout;
-use crate::defragment::{Budget, MAX_MOVED_BYTES};
+use crate::defragment::Budget;
 use crate::entry::size_class;
 use crate::footprint::ARC_BYTES;
 use crate::key::same_bytes;
@@ -190,10 +190,7 @@ impl Bucket {
         budget.spend_on(self.bytes.len());
         *self = self.clone();
         for record in self.spilled.iter_mut().flat_map(|spilled| spilled.iter_mut()) {
-            if record.is_unique() && record.len() <= MAX_MOVED_BYTES {
-                budget.spend_on(record.len());
-                *record = Arc::from(&record[..]);
-            }
+            budget.relocate_bytes(record);
         }
     }
 

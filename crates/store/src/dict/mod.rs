@@ -145,18 +145,17 @@ impl<L: Layout> Dict<L> {
 
     /// Moves pages to new allocations, from this one on. Returns the next, if the budget runs out first.
     pub(crate) fn relocate(&mut self, first: usize, budget: &mut Budget) -> Option<usize> {
-        for (at, page) in self.pages.iter_mut().enumerate().skip(first) {
-            if budget.is_spent() {
-                return Some(at);
-            }
+        budget.relocate_each(self.pages.iter_mut(), first, |page, budget| {
             budget.spend_on(size_of::<Page>());
-            // Moving a page that a copy or a snapshot shares would double it.
             if let Some(buckets) = Arc::get_mut(page) {
                 buckets.iter_mut().for_each(|bucket| bucket.relocate(budget));
                 *page = Arc::new(std::mem::take(buckets));
             }
-        }
-        None
+        })
+    }
+
+    pub fn page_count(&self) -> usize {
+        self.pages.len()
     }
 
     pub fn records(&self) -> impl Iterator<Item = &[u8]> + Clone {

@@ -60,8 +60,8 @@ pub(crate) struct Large {
 const _: () = assert!(size_of::<Large>() <= 64);
 
 impl Large {
-    pub fn relocate(&mut self, page: usize, budget: &mut Budget) -> Option<usize> {
-        self.table.relocate(page, budget)
+    pub fn relocate(&mut self, first: usize, budget: &mut Budget) -> Option<usize> {
+        self.table.relocate(first, budget)
     }
 
     pub fn is_slow_to_free(&self) -> bool {

@@ -10,6 +10,7 @@ use super::inline::Inline;
 use super::pages::Pages;
 use super::run::{self, Tally};
 use crate::Samples;
+use crate::defragment::Budget;
 use crate::footprint::is_bulky;
 
 #[derive(Clone, Default)]
@@ -26,6 +27,21 @@ const _: () = assert!(size_of::<Large>() <= 64);
 impl Large {
     pub(super) fn new(Inline { run, tally }: Inline) -> Large {
         Large { ends: [Some(Arc::new(Chunk::holding(run, tally))), None], pages: Pages::default(), tally }
+    }
+
+    /// Its parts are the chunks in its pages.
+    pub fn relocate(&mut self, first: usize, budget: &mut Budget) -> Option<usize> {
+        let relocate = |chunk: &mut Arc<Chunk>, budget: &mut Budget| {
+            if budget.admits(chunk.size(), chunk.is_unique()) {
+                *chunk = Arc::new(Chunk::clone(chunk));
+            }
+        };
+        let slots = self.pages.0.iter_mut().filter_map(|page| Arc::get_mut(&mut page.slots)).flatten();
+        let next = budget.relocate_each(slots, first, |slot, budget| relocate(&mut slot.chunk, budget));
+        if next.is_none() {
+            self.ends.iter_mut().flatten().for_each(|chunk| relocate(chunk, budget));
+        }
+        next
     }
 
     pub fn is_slow_to_free(&self) -> bool {

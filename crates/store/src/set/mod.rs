@@ -35,8 +35,8 @@ impl Layout for Whole {
 pub(crate) struct Large(Dict<Whole>);
 
 impl Large {
-    pub fn relocate(&mut self, page: usize, budget: &mut Budget) -> Option<usize> {
-        self.0.relocate(page, budget)
+    pub fn relocate(&mut self, first: usize, budget: &mut Budget) -> Option<usize> {
+        self.0.relocate(first, budget)
     }
 
     pub fn is_slow_to_free(&self) -> bool {

@@ -22,8 +22,11 @@ pub(crate) struct Large {
 }
 
 impl Large {
-    pub fn relocate(&mut self, page: usize, budget: &mut Budget) -> Option<usize> {
-        self.scores.relocate(page, budget)
+    /// Its parts are the table's pages, and then the tree's ranks.
+    pub fn relocate(&mut self, first: usize, budget: &mut Budget) -> Option<usize> {
+        let pages = self.scores.page_count();
+        let in_table = self.scores.relocate(first, budget);
+        in_table.or_else(|| Some(pages + self.tree.relocate(first.saturating_sub(pages), budget)?))
     }
 
     pub fn is_slow_to_free(&self) -> bool {

@@ -4,6 +4,7 @@ use imbl::OrdMap;
 
 use super::{Contents, Large};
 use crate::Samples;
+use crate::defragment::Budget;
 use crate::footprint::{ARC_BYTES, is_bulky};
 
 /// The room in a leaf of an ordered map. Keys that arrive in order leave each half full.
@@ -24,6 +25,10 @@ pub(super) fn name_bytes(name: &[u8]) -> usize {
 }
 
 impl Large {
+    pub fn relocate(&mut self, first: usize, budget: &mut Budget) -> Option<usize> {
+        self.0.log.relocate(first, budget)
+    }
+
     /// Every part counts as an element or more, so the walk ends early.
     pub fn is_slow_to_free(&self) -> bool {
         let Contents { log, groups, producers } = &*self.0;

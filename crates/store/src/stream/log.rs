@@ -5,7 +5,11 @@ use std::iter::successors;
 use super::node::{Measures, Node};
 use super::nodes::Nodes;
 use super::{Contents, Groups, Id, Pairs, Record, References};
+use crate::defragment::Budget;
 use crate::{Offcuts, Samples, Settings};
+
+/// However few entries a node has, freeing or encoding it costs as much as this many elements.
+const NODE_ELEMENTS: usize = 16;
 
 const MAX_ENTRY_BYTES: usize = 1 << 30;
 
@@ -68,7 +72,11 @@ impl Log {
 
     /// The entries, or one if there are none, and the bytes of each node.
     pub(super) fn node_sizes(&self) -> impl Iterator<Item = (usize, usize)> {
-        self.nodes.iter().map(|node| (node.live().max(1), node.footprint()))
+        self.nodes.iter().map(|node| (node.live().max(NODE_ELEMENTS), node.footprint()))
+    }
+
+    pub(super) fn relocate(&mut self, first: usize, budget: &mut Budget) -> Option<usize> {
+        self.nodes.relocate(first, budget)
     }
 
     pub(super) fn footprint(&self, samples: Samples) -> usize {

@@ -11,6 +11,7 @@ use std::iter::{self, repeat_n};
 use triomphe::Arc;
 
 use super::Id;
+use crate::defragment::Budget;
 use crate::footprint::ARC_BYTES;
 use crate::packed::{Elements, encode, encoded_len};
 use crate::prefetch::prefetch;
@@ -120,6 +121,10 @@ pub(super) struct Node {
 }
 
 impl Node {
+    pub fn relocate(&mut self, budget: &mut Budget) {
+        budget.relocate_bytes(&mut self.bytes);
+    }
+
     /// An empty node for the entry that is about to be pushed.
     pub fn new<'a>(base: Id, fields: impl Pairs<'a>, measures: &Measures, previous: Option<&Node>) -> Node {
         let Measures { count, names, values, .. } = *measures;

@@ -7,6 +7,7 @@ use triomphe::Arc;
 use super::Id;
 use super::node::Node;
 use crate::Samples;
+use crate::defragment::Budget;
 use crate::footprint::ARC_BYTES;
 
 /// Small in tests, so that their streams have many pages.
@@ -43,6 +44,16 @@ pub(super) struct Nodes {
 }
 
 impl Nodes {
+    /// Its parts are the nodes in its pages.
+    pub fn relocate(&mut self, first: usize, budget: &mut Budget) -> Option<usize> {
+        let nodes = self.pages.iter_mut().filter_map(|page| Arc::get_mut(&mut page.nodes)).flatten();
+        let next = budget.relocate_each(nodes, first, Node::relocate);
+        if next.is_none() {
+            self.head.iter_mut().chain(&mut self.tail).for_each(|node| node.relocate(budget));
+        }
+        next
+    }
+
     pub fn len(&self) -> usize {
         self.ends().count() + self.pages.iter().map(|page| page.nodes.len()).sum::<usize>()
     }

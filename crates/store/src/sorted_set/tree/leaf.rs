@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use triomphe::Arc;
 
+use crate::defragment::Budget;
 use crate::entry::size_class;
 use crate::prefetch::prefetch;
 use crate::sorted_set::width::Width;
@@ -50,6 +51,13 @@ impl Default for Leaf {
 }
 
 impl Leaf {
+    pub fn relocate(&mut self, budget: &mut Budget) {
+        budget.relocate_bytes(&mut self.bytes);
+        for member in self.spilled.iter_mut().filter_map(Arc::get_mut).flatten() {
+            budget.relocate_bytes(member);
+        }
+    }
+
     fn with_capacity(size: usize) -> Leaf {
         Leaf { bytes: allocate(size), len: 0, used: 0, width: Width::Narrow, spilled: None }
     }

@@ -13,6 +13,7 @@ use triomphe::Arc;
 pub(super) use walk::{Descent, Span};
 
 use super::{Cut, Direction, Scored};
+use crate::defragment::Budget;
 
 #[derive(Clone, Default)]
 pub(super) struct Tree {
@@ -53,6 +54,11 @@ impl Ends {
 }
 
 impl Tree {
+    /// Moves nodes to new allocations, from this rank on. Returns the next, if the budget runs out first.
+    pub fn relocate(&mut self, first: usize, budget: &mut Budget) -> Option<usize> {
+        self.root.relocate(first, budget)
+    }
+
     /// How many members come before the cut.
     #[inline]
     pub fn rank(&self, cut: Cut) -> usize {
@@ -119,6 +125,27 @@ impl Default for Node {
 }
 
 impl Node {
+    fn relocate(&mut self, first: usize, budget: &mut Budget) -> Option<usize> {
+        match self {
+            _ if budget.is_spent() => return Some(first),
+            Node::Leaf(leaf) => leaf.relocate(budget),
+            Node::Branch(shared) => {
+                budget.spend_on(size_of::<Branch>());
+                let (branch, mut rank) = (Arc::get_mut(shared)?, 0);
+                for (node, count) in branch.nodes.iter_mut().zip(&branch.counts) {
+                    if rank + count > first
+                        && let Some(next) = node.relocate(first.saturating_sub(rank), budget)
+                    {
+                        return Some(rank + next);
+                    }
+                    rank += count;
+                }
+                *shared = Arc::new(mem::take(branch));
+            }
+        }
+        None
+    }
+
     fn count(&self) -> usize {
         match self {
             Node::Leaf(leaf) => leaf.len(),

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicIsize, AtomicU64, Ordering::Relaxed};
 use std::time::UNIX_EPOCH;
 
 use mimalloc::sys;
+use rustix::thread::{disable_transparent_huge_pages, transparent_huge_pages_are_disabled};
 
 pub const NAME: &str = "mimalloc";
 
@@ -15,6 +16,11 @@ const REPORT_BYTES: usize = 16 * 1024;
 /// A thread that checks the total against a limit reports sooner.
 const CHECKED_REPORT_BYTES: usize = 2 * 1024;
 
+/// Growth by this much ends a pause of huge pages.
+const RESUME_BYTES: usize = 4 << 20;
+const NOT_PAUSED: isize = isize::MAX;
+
+static RESUME_HUGE_PAGES_AT: AtomicIsize = AtomicIsize::new(NOT_PAUSED);
 static ALLOCATED: AtomicIsize = AtomicIsize::new(0);
 static PEAK: AtomicIsize = AtomicIsize::new(0);
 static PEAK_UNIX_SECONDS: AtomicU64 = AtomicU64::new(0);
@@ -53,6 +59,21 @@ fn report(balance: isize) {
     let total = ALLOCATED.fetch_add(balance, Relaxed) + balance;
     if PEAK.fetch_max(total, Relaxed) < total {
         PEAK_UNIX_SECONDS.store(UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(), Relaxed);
+    }
+    if total > RESUME_HUGE_PAGES_AT.load(Relaxed) {
+        RESUME_HUGE_PAGES_AT.store(NOT_PAUSED, Relaxed);
+        _ = disable_transparent_huge_pages(false);
+    }
+}
+
+/// Makes no new huge pages until use grows. The kernel would otherwise build one around every small page that is
+/// left in use, and so take back the memory that has been released.
+pub fn pause_huge_pages() {
+    let is_paused = RESUME_HUGE_PAGES_AT.load(Relaxed) != NOT_PAUSED;
+    // A process that was started without them must not get them when the pause ends.
+    if is_paused || transparent_huge_pages_are_disabled() == Ok(false) {
+        _ = disable_transparent_huge_pages(true);
+        RESUME_HUGE_PAGES_AT.store((allocated_bytes() + RESUME_BYTES) as isize, Relaxed);
     }
 }
 

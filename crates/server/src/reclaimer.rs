@@ -12,6 +12,8 @@ const INTERVAL: Duration = Duration::from_millis(200);
 /// While memory use keeps moving, free memory is likely to be wanted again, so it goes back less often.
 const BUSY_INTERVAL: Duration = Duration::from_secs(2);
 const SETTLED_BYTES: usize = 1 << 20;
+/// Use that is less far below its peak has left few gaps.
+const SHRUNK_BYTES: usize = 16 << 20;
 
 pub fn start() -> io::Result<Sender<Garbage>> {
     let (sender, garbage) = crossbeam_channel::unbounded();
@@ -26,7 +28,10 @@ fn run(garbage: &Receiver<Garbage>) {
         if Instant::now() < next_check {
             continue;
         }
-        let (usage, _) = allocator::usage();
+        let (usage, peak) = allocator::usage();
+        if usage < last_usage + SETTLED_BYTES && usage + SHRUNK_BYTES.max(peak / 8) < peak {
+            allocator::pause_huge_pages();
+        }
         let settled = usage.abs_diff(std::mem::replace(&mut last_usage, usage)) < SETTLED_BYTES;
         if settled || last_release.elapsed() >= BUSY_INTERVAL {
             allocator::release_free_memory();

@@ -3,8 +3,9 @@
 use std::ops::RangeInclusive;
 
 use crate::sizes::SIZE_CLASSES;
-use crate::{Cursor, DbStats, Effects, EntryRef, Key, Keyspace, Kind, SLOT_COUNT, Shard, shard_of_slot};
-use crate::{Cursor, DbStats, Effects, EntryRef, Freeing, Key, Keyspace, SLOT_COUNT, Shard, shard_of_slot};
+use crate::{
+    Cursor, DbStats, Effects, EntryRef, Freeing, Key, Keyspace, Kind, SLOT_COUNT, Shard, shard_of_slot,
+};
 
 impl Keyspace<'_> {
     fn scope(&self) -> std::ops::Range<usize> {

@@ -17,7 +17,7 @@ pub(super) const FAMILY: Family = Family::new("server", "", &[
     Command::new("memory|doctor", 2, Local(doctor)).tips(REPORT_TIPS)
         .doc("4.0.0", "", "Describes any problem with the server's memory."),
     Command::new("memory|purge", 2, Local(purge)).tips("request_policy:all_shards response_policy:all_succeeded")
-        .doc("4.0.0", "", "Gives free memory back to the system now, and starts a pass of defragmentation."),
+        .doc("4.0.0", "", "Gives free memory back to the system now, and starts defragmentation."),
 ]);
 
 fn stats(call: &mut Call, _: &mut Args) -> Outcome {
@@ -58,7 +58,7 @@ fn doctor(call: &mut Call, _: &mut Args) -> Outcome {
         ),
         (
             is_far_above_use(process.resident_bytes),
-            "Resident memory is far above what is in use. MEMORY PURGE starts a pass of defragmentation.\n",
+            "Resident memory is far above what is in use. MEMORY PURGE starts defragmentation.\n",
         ),
         (
             is_far_above_use(process.peak_allocated_bytes),

@@ -348,7 +348,8 @@ impl Core {
         }
         if self.index == 0 {
             self.engine.memory.forget_levels();
-            if self.ticks.is_multiple_of(TICKS_PER_SECOND) {
+            // By the second tick every thread has the memory that it starts with.
+            if self.ticks % TICKS_PER_SECOND == 1 {
                 self.engine.review_fragmentation(&self.config);
             }
         }

@@ -87,7 +87,6 @@ impl Snapshot {
             purpose,
             instant: Instant::now(engine, db.held()),
             through_round,
-            compress: engine.config().rdbcompression,
             began: engine.host.uptime(),
             keys: (0..engine.db_count).map(|number| db.db_stats(number).keys).sum(),
             pieces: Mutex::default(),

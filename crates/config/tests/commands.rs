@@ -33,7 +33,9 @@ fn get_matches_each_name_once() {
     assert_eq!(get(&config, &["unix*[tm]", "bind"]), ["bind=* -::*", "unixsocket=", "unixsocketperm=770"]);
     assert_eq!(get(&config, &["save", "appendonly"]), ["save=3600 1 300 100 60 10000", "appendonly=no"]);
     assert!(get(&config, &["include", "", "p\\ort"]).is_empty());
-    assert_eq!(get(&config, &["*", "*"]).len(), all_settings().map(|row| 1 + row.aliases.len()).sum());
+    assert_eq!(get(&config, &["key-load-del*", "key-load-delay"]), ["key-load-delay=0"]);
+    let shown = all_settings().filter(|row| row.change != slotwise_config::Change::Hidden);
+    assert_eq!(get(&config, &["*", "*"]).len(), shown.map(|row| 1 + row.aliases.len()).sum());
 }
 
 #[test]

@@ -121,8 +121,8 @@ fn random_files_are_refused_or_survive_being_written_back() {
         }
         match load(text) {
             Ok(config) => {
-                let flags =
-                    config.matching(&[b"*"]).into_iter().map(|(name, value)| vec![name.into(), value]);
+                let names: Vec<_> = slotwise_config::all_settings().map(|row| row.name.as_bytes()).collect();
+                let flags = config.matching(&names).into_iter().map(|(name, value)| vec![name.into(), value]);
                 let again = Config::load(Sources { flags: flags.collect(), ..Sources::default() });
                 assert!(again.is_ok_and(|again| again == config), "seed {seed}");
                 accepted += 1;

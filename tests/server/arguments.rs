@@ -23,6 +23,9 @@ const SPARED: &[&str] = &[
     "acl|setuser",
     "client|kill",
     "client|reply",
+    "sync",
+    "psync",
+    "replconf",
 ];
 /// A command with such an argument would connect to whatever it was given.
 const ADDRESSES: [&str; 2] = ["host", "ip"];

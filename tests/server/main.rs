@@ -32,6 +32,7 @@ mod operating;
 mod pipelines;
 mod protocol;
 mod pubsub;
+mod replication;
 mod restore;
 mod scan;
 mod scripts;

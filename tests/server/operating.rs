@@ -46,7 +46,7 @@ fn renaming_reaches_clients_and_scripts_but_not_the_log() {
         B> SUBSCRIBE news                                 => [subscribe news 1]
         "#,
     );
-    assert_eq!(server.client().integer("COMMAND COUNT"), count - 3);
+    assert_eq!(server.client().integer("COMMAND COUNT"), count - 4);
 
     server.restart_as(plain);
     server.check("MGET a b c => [1 2 3]");

@@ -29,7 +29,7 @@ mod wait;
 pub use args::{Args, KeyPlace, Word};
 pub use error::{Error, Outcome};
 pub use sort::sort_pattern_option;
-pub use wait::{Wait, timeout_millis};
+pub use wait::{Acks, Wait, timeout_millis};
 
 use slotwise_resp::Reply;
 use slotwise_store::Keyspace;

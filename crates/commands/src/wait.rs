@@ -8,9 +8,18 @@ use slotwise_store::{Key, Kind, UnixMs};
 use crate::number::LongDouble;
 use crate::{Args, Context, Error};
 
+/// What WAIT and WAITAOF ask for.
+#[derive(Clone, Copy)]
+pub struct Acks {
+    pub replicas: usize,
+    /// For WAITAOF, whether this server's own log must have synced.
+    pub local: Option<bool>,
+}
+
 pub struct Wait {
-    /// Without any, the wait is for replicas.
+    /// Without any, the wait is for replicas: for these acknowledgements, or before a shutdown.
     pub keys: Vec<Box<[u8]>>,
+    pub acks: Option<Acks>,
     /// The command runs again when one of the keys changes and holds this kind of value.
     pub kind: Kind,
     /// And, if this is set, when one stops holding it.
@@ -26,6 +35,7 @@ impl Wait {
     pub fn new(keys: &[Key], kind: Kind, timeout: Option<Duration>) -> Wait {
         Wait {
             keys: keys.iter().map(|key| key.name.into()).collect(),
+            acks: None,
             kind,
             ends_with_key: false,
             timeout,
@@ -34,8 +44,7 @@ impl Wait {
         }
     }
 
-    /// There are none, so only the timeout ends it, with a count of 0.
-    pub fn for_replicas(timeout: Option<Duration>) -> Wait {
+    pub fn without_keys(timeout: Option<Duration>) -> Wait {
         Wait::new(&[], Kind::String, timeout)
     }
 }

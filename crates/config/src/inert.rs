@@ -82,8 +82,6 @@ macro_rules! groups {
     };
 }
 
-const NO_PRIMARY: Shape = Only(&["", "no one"], "Slotwise has no replication, so it cannot follow a primary");
-const NO_REPLICAS: Shape = Only(&["0"], "Slotwise has no replication, so no write could wait for a replica");
 const NO_CLUSTER: Shape =
     Only(&["no"], "Slotwise cannot join a cluster; shard-ports serves cluster clients from one server");
 const NO_GROUP: Shape = Only(&[""], "Slotwise cannot set the socket's group; use a set-group-ID folder");
@@ -99,23 +97,12 @@ const NO_EXTRA_SAVE: Shape = Only(
 );
 
 pub static INERT_SETTINGS: &[InertGroup] = groups! {
-    "There is no replication." {
-        NO_PRIMARY: "replicaof" | "slaveof" = "";
-        NO_REPLICAS: "min-replicas-to-write" | "min-slaves-to-write" = "0";
-        Secret: "masterauth" | "primaryauth" = "", "masteruser" | "primaryuser" = "";
-        Switch: "replica-serve-stale-data" | "slave-serve-stale-data" = "yes",
-            "replica-read-only" | "slave-read-only" = "yes", "replica-lazy-flush" | "slave-lazy-flush" = "no",
-            "replica-ignore-maxmemory" | "slave-ignore-maxmemory" = "yes", "replica-announced" = "yes",
-            "replica-ignore-disk-write-errors" = "no", "repl-diskless-sync" = "yes",
-            "repl-disable-tcp-nodelay" = "no", "dual-channel-replication-enabled" = "no",
-            "repl-mptcp" = "no";
-        Number: "replica-priority" | "slave-priority" = "100", "replica-announce-port" | "slave-announce-port" = "0",
-            "min-replicas-max-lag" | "min-slaves-max-lag" = "10", "repl-timeout" = "60", "repl-backlog-ttl" = "3600",
-            "repl-ping-replica-period" | "repl-ping-slave-period" = "10", "repl-diskless-sync-delay" = "5",
-            "repl-diskless-sync-max-replicas" = "0", "shutdown-timeout" = "10";
-        Size: "repl-backlog-size" = "1048576", "replica-full-sync-buffer-limit" = "0";
-        Text: "replica-announce-ip" | "slave-announce-ip" = "", "repl-diskless-load" = "disabled",
-            "propagation-error-behavior" = "ignore", "bind-source-addr" = "";
+    "A replica loads a snapshot beside its old data as it arrives, and logs the commands that fail. A primary sends its stream at once, on one connection." {
+        Switch: "replica-lazy-flush" | "slave-lazy-flush" = "no", "replica-ignore-disk-write-errors" = "no",
+            "repl-disable-tcp-nodelay" = "no", "dual-channel-replication-enabled" = "no", "repl-mptcp" = "no",
+            "repl-rdb-channel" = "yes";
+        Size: "replica-full-sync-buffer-limit" = "0";
+        Text: "repl-diskless-load" = "disabled", "propagation-error-behavior" = "ignore";
     }
     "There is no cluster of several servers." {
         NO_CLUSTER: "cluster-enabled" = "no";
@@ -137,7 +124,7 @@ pub static INERT_SETTINGS: &[InertGroup] = groups! {
         Words: "cluster-slot-stats-enabled" = "no";
     }
     "TLS serves only incoming connections, with an unencrypted key and elliptic curves." {
-        Switch: "tls-replication" = "no", "tls-cluster" = "no";
+        Switch: "tls-cluster" = "no";
         Text: "tls-client-cert-file" = "", "tls-client-key-file" = "", "tls-dh-params-file" = "";
         Secret: "tls-key-file-pass" = "", "tls-client-key-file-pass" = "";
     }

@@ -1,6 +1,7 @@
 //! The server's settings. Files, flags, CONFIG and the manual all derive from one table.
 //! This crate only reads and checks values; the server and the engine make them take effect.
 
+mod address;
 mod choices;
 mod commands;
 mod inert;
@@ -15,6 +16,7 @@ mod setting;
 mod share;
 mod table;
 
+pub use address::{Address, is_host};
 pub use choices::{
     Allowed, CertificateUser, ChannelDefault, ClientCertificates, Fsync, IoDriver, LogLevel, Policy,
     Supervisor,

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use crate::address::{Address, HostAndPort};
 use crate::choices::{Allowed, ChannelDefault, ClientCertificates, Fsync, IoDriver, LogLevel, OneOf, Policy};
 use crate::kinds::*;
 use crate::notices::{Letters, NoticeFlags};
@@ -46,7 +47,7 @@ settings! {
     "proto-max-bulk-len" => proto_max_bulk_len: usize = 512 << 20, Memory(1 << 20, UINT_MAX), Live;
     /// The most unprocessed input that one client may hold. Its small arguments are capped at 1gb regardless.
     "client-query-buffer-limit" => client_query_buffer_limit: usize = 1 << 30, Memory(1 << 20, i64::MAX), Live;
-    /// The unsent output at which a client is dropped: at once, or after some seconds. 0 is no limit. There are no replicas.
+    /// The unsent output at which a client is dropped: at once, or after some seconds. 0 is no limit.
     "client-output-buffer-limit" => client_output_buffer_limit: OutputLimits = OutputLimits::default(), ByClass, Live;
     /// Which keyspace notifications are published, and on which channels; empty for none.
     "notify-keyspace-events" => notify_keyspace_events: NoticeFlags = NoticeFlags::OFF, Letters, Live;
@@ -186,6 +187,51 @@ settings! {
     /// The most memory for one Lua state, garbage included, and for one command or reply that a script makes.
     "lua-memory-limit" => lua_memory_limit: usize = 1 << 30, Memory(1 << 20, INT_MAX), Live;
 
+    /// The primary that this server follows. REPLICAOF changes it.
+    "replicaof" | "slaveof" => replicaof: Option<Address> = None, HostAndPort, AtStart;
+    /// The user as which a replica logs in to its primary; empty for the default user.
+    "masteruser" | "primaryuser" => masteruser: Vec<u8> = Vec::new(), Text, Secret;
+    /// That user's password; empty for none.
+    "masterauth" | "primaryauth" => masterauth: Vec<u8> = Vec::new(), Text, Secret;
+    /// Connect to the primary with TLS.
+    "tls-replication" => tls_replication: bool = false, YesNo, Live;
+    /// The local address of connections to other servers; empty for any.
+    "bind-source-addr" => bind_source_addr: Vec<u8> = Vec::new(), Text, Live;
+    /// A replica refuses its clients' writes.
+    "replica-read-only" | "slave-read-only" => replica_read_only: bool = true, YesNo, Live;
+    /// A replica serves the data that it has while its link is down.
+    "replica-serve-stale-data" | "slave-serve-stale-data" => replica_serve_stale_data: bool = true, YesNo, Live;
+    /// A replica leaves eviction to its primary.
+    "replica-ignore-maxmemory" | "slave-ignore-maxmemory" => replica_ignore_maxmemory: bool = true, YesNo, Live;
+    /// Sentinel promotes the replica with the lowest number first, and never one with 0.
+    "replica-priority" | "slave-priority" => replica_priority: u32 = 100, Integer(0, INT_MAX), Live;
+    /// Sentinel lists this replica for clients.
+    "replica-announced" => replica_announced: bool = true, YesNo, Live;
+    /// The host that a replica gives its primary as its own; empty for the address that it connects from.
+    "replica-announce-ip" | "slave-announce-ip" => replica_announce_ip: Vec<u8> = Vec::new(), Text, Live;
+    /// And the port; 0 for the one that it listens on.
+    "replica-announce-port" | "slave-announce-port" => replica_announce_port: u16 = 0, Integer(0, 65535), Live;
+    /// A primary refuses writes while it has fewer good replicas.
+    "min-replicas-to-write" | "min-slaves-to-write" => min_replicas_to_write: usize = 0, Integer(0, INT_MAX), Live;
+    /// The seconds within which a good replica has acknowledged; 0 turns that rule off.
+    "min-replicas-max-lag" | "min-slaves-max-lag" => min_replicas_max_lag: u64 = 10, Integer(0, INT_MAX), Live;
+    /// How much of the stream is kept for replicas that reconnect.
+    "repl-backlog-size" => repl_backlog_size: usize = 1 << 20, Memory(1, i64::MAX), Live;
+    /// Seconds without replicas after which a primary stops keeping it; 0 for never.
+    "repl-backlog-ttl" => repl_backlog_ttl: u64 = 3600, Integer(0, i64::MAX), Live;
+    /// Seconds of silence after which either side closes a link.
+    "repl-timeout" => repl_timeout: u64 = 60, Integer(1, INT_MAX), Live;
+    /// Seconds between a primary's pings.
+    "repl-ping-replica-period" | "repl-ping-slave-period" => repl_ping_replica_period: u64 = 10, Integer(1, INT_MAX), Live;
+    /// Send a snapshot to replicas as it is made, rather than through a file.
+    "repl-diskless-sync" => repl_diskless_sync: bool = true, YesNo, Live;
+    /// Seconds for which such a snapshot waits for more replicas to share it.
+    "repl-diskless-sync-delay" => repl_diskless_sync_delay: u64 = 0, Integer(0, INT_MAX), Live;
+    /// It stops waiting once there are this many; 0 for never.
+    "repl-diskless-sync-max-replicas" => repl_diskless_sync_max_replicas: usize = 0, Integer(0, INT_MAX), Live;
+    /// The most seconds for which a shutdown waits for replicas to catch up.
+    "shutdown-timeout" => shutdown_timeout: u64 = 10, Integer(0, INT_MAX), Live;
+
     /// Move to the background once the server is ready.
     "daemonize" => daemonize: bool = false, YesNo, AtStart;
     /// With `systemd` or `auto`, report readiness to `NOTIFY_SOCKET` if it is set, and then ignore `daemonize`. `upstart` has no effect.
@@ -241,7 +287,7 @@ settings! {
     "aof-rewrite-incremental-fsync" => aof_rewrite_incremental_fsync: bool = true, YesNo, Live;
     /// Has no effect: a snapshot always goes to the device a few megabytes at a time.
     "rdb-save-incremental-fsync" => rdb_save_incremental_fsync: bool = true, YesNo, Live;
-    /// Has no effect: no snapshot file is made for a replica.
+    /// Has no effect: a file that is made for a replica is always removed.
     "rdb-del-sync-files" => rdb_del_sync_files: bool = false, YesNo, Live;
     /// Has no effect: RESTORE and loading always check everything.
     "sanitize-dump-payload" => sanitize_dump_payload: Vec<u8> = "no".into(), Text, Live;

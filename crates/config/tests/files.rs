@@ -151,8 +151,7 @@ fn directives_without_a_meaning_here_are_read_back() {
 #[test]
 fn what_cannot_safely_be_ignored_is_refused() {
     for (line, cause) in [
-        ("slaveof primary.invalid 6379", "replicaof: Slotwise has no replication"),
-        ("min-replicas-to-write 1", "no write could wait for a replica"),
+        ("slaveof primary.invalid many", "Invalid master port"),
         ("cluster-enabled yes", "cannot join a cluster"),
         ("loadmodule /json.so arg", "loadmodule: Slotwise cannot load modules"),
         ("shutdown-on-sigterm save now", "saves only if there are save points"),

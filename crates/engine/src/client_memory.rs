@@ -6,6 +6,7 @@ use slotwise_config::Config;
 
 use crate::Engine;
 use crate::directory::Card;
+use crate::session::Peer;
 
 /// However full the machine is, a client may hold this much.
 const MIN_ROOM_BYTES: usize = 16 << 20;
@@ -47,7 +48,8 @@ impl Engine {
         }
         let evictable = |card: &Card| {
             let state = card.state();
-            (!state.is_unevictable).then(|| (state.memory_bytes(), card.listener))
+            (!state.is_unevictable && state.peer == Peer::Client)
+                .then(|| (state.memory_bytes(), card.listener))
         };
         let mut sizes: Vec<_> = self.directory.all().iter().filter_map(|card| evictable(card)).collect();
         sizes.sort_unstable();

@@ -9,7 +9,7 @@ use crate::directory::Card;
 use crate::intake::{Transaction, Watches};
 use crate::outbox::Outbox;
 use crate::registry::Registered;
-use crate::session::Session;
+use crate::session::{Peer, Session};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Phase {
@@ -63,6 +63,7 @@ pub(crate) struct Hearing {
 
 pub(crate) struct Connection {
     pub client: u64,
+    pub peer: Peer,
     pub card: Arc<Card>,
     /// Its last request gets no reply.
     pub is_muted: bool,
@@ -111,6 +112,7 @@ impl Connection {
     pub fn new(session: Box<Session>, card: Arc<Card>, now: Duration) -> Connection {
         Connection {
             client: session.id,
+            peer: session.peer,
             card,
             is_muted: false,
             has_lone_read: false,

@@ -11,7 +11,7 @@ use slotwise_resp::Protocol;
 
 use crate::push::{Listener, Topic, Tracker};
 use crate::round::lock;
-use crate::session::{Origin, Session};
+use crate::session::{Origin, Peer, Session};
 
 /// Its core brings it up to date after each batch of requests, before their replies leave.
 pub(crate) struct Card {
@@ -35,6 +35,7 @@ pub(crate) struct State {
     pub subscriptions: [usize; 3],
     pub tracker: Option<Arc<Tracker>>,
     pub is_blocked: bool,
+    pub peer: Peer,
     pub is_monitor: bool,
     pub is_unevictable: bool,
     pub leaves_no_trace: bool,
@@ -56,7 +57,7 @@ impl State {
         self.library_name.clone_from(&session.library_name);
         self.library_version.clone_from(&session.library_version);
         (self.is_monitor, self.is_unevictable) = (session.is_monitor, session.is_unevictable);
-        self.leaves_no_trace = session.leaves_no_trace;
+        (self.leaves_no_trace, self.peer) = (session.leaves_no_trace, session.peer);
         self.tracker.clone_from(&session.tracker);
         self.subscriptions = Topic::ALL.map(|topic| session.subscriptions.of(topic).len());
         (self.db, self.protocol, self.is_blocked) = (session.db, session.protocol, session.blocked.is_some());
@@ -82,7 +83,7 @@ impl State {
 
 impl Card {
     pub fn new(session: &Session, now: Duration) -> Card {
-        let mut state = State { last_request_at: now, ..State::default() };
+        let mut state = State { last_request_at: now, peer: session.peer, ..State::default() };
         state.show_user(session);
         Card { listener: session.listener(), origin: session.origin, connected_at: now, state: state.into() }
     }

@@ -7,10 +7,10 @@ use std::sync::{Arc, Mutex, RwLock};
 use crossbeam_utils::CachePadded;
 use slotwise_config::Config;
 use slotwise_order::Order;
-use slotwise_store::Shard;
+use slotwise_store::{Keyspace, Shard};
 
 use crate::Host;
-use crate::access::AccessControl;
+use crate::access::{AccessControl, Login};
 use crate::blocking::{Blocked, Links};
 use crate::core::Pause;
 use crate::directory::Directory;
@@ -20,6 +20,7 @@ use crate::observe::Observers;
 use crate::persistence::Persistence;
 use crate::push::{Channels, Listener, Post, Tracking};
 use crate::registry::Registry;
+use crate::replication::{self, Replication};
 use crate::round::{Work, lock};
 use crate::scripting::{Pace, Scripts};
 use crate::session::{Origin, Session};
@@ -39,6 +40,7 @@ pub struct Engine {
     pub(crate) registry: &'static Registry,
     pub(crate) db_count: usize,
     pub(crate) persistence: Persistence,
+    pub(crate) replication: Replication,
     pub(crate) memory: Memory,
     pub(crate) post: Post,
     pub(crate) channels: Channels,
@@ -57,6 +59,7 @@ pub struct Engine {
     /// Only replaced by a step that holds every shard, so a step sees it as of its place in the order.
     config: RwLock<Arc<Config>>,
     config_version: AtomicU64,
+    last_client: AtomicU64,
     pub(crate) connections_admitted: Counter,
     pub(crate) connections_refused: Counter,
     pub(crate) blocked_clients: AtomicU64,
@@ -107,6 +110,7 @@ impl Engine {
             is_ticking: AtomicBool::new(true),
             active_expiry: AtomicBool::new(true),
             persistence: Persistence::new(&config),
+            replication: Replication::new(&config, replication::new_id(&mut rng.fork())),
             memory: Memory::new(&config),
             is_replaying: false,
             post: Post::new(config.shards),
@@ -123,6 +127,7 @@ impl Engine {
             db_count: config.databases as usize,
             config: RwLock::new(config),
             config_version: AtomicU64::new(0),
+            last_client: AtomicU64::new(0),
             connections_admitted: Counter::default(),
             connections_refused: Counter::default(),
             seed,
@@ -144,7 +149,8 @@ impl Engine {
         self.config_version.load(Ordering::Acquire)
     }
 
-    pub(crate) fn set_config(&self, config: Arc<Config>) {
+    pub(crate) fn set_config(&self, db: &mut Keyspace, config: Arc<Config>) {
+        db.held().for_each(|shard| shard.settings = config.clone());
         self.memory.reconfigure(&config);
         *self.config.write().expect("a panic ends the process") = config;
         self.config_version.fetch_add(1, Ordering::Release);
@@ -173,6 +179,7 @@ impl Engine {
     pub(crate) fn reset_stats(&self) {
         self.cores.iter().for_each(|core| core.tallies.reset());
         self.cores.iter().for_each(|core| core.cycles.reset());
+        self.replication.feed().source.sync_counts = [0; 3];
         self.memory.discarded.freed_values.store(0, Ordering::Relaxed);
         *lock(&self.observers.errors) = Default::default();
         lock(&self.observers.slow_log).totals = Default::default();
@@ -181,6 +188,8 @@ impl Engine {
                 &core.commands,
                 &core.input_bytes,
                 &core.output_bytes,
+                &core.replication_input_bytes,
+                &core.replication_output_bytes,
                 &core.reads,
                 &core.writes,
                 &core.expiry_nanos,
@@ -216,13 +225,17 @@ impl Engine {
             return Err(reply);
         }
         self.connections_admitted.add(1);
-        let id = self.connections_admitted.total();
+        Ok(self.seat(origin, login))
+    }
+
+    pub(crate) fn seat(&self, origin: Origin, login: Login) -> Admitted {
+        let id = self.last_client.fetch_add(1, Ordering::Relaxed) + 1;
         // Ties rotate, so that short connections do not all land on the first core.
         let rotation = (0..self.shard_count()).map(|offset| (id as usize + offset) % self.shard_count());
         let emptiest = rotation.min_by_key(|&core| self.cores[core].clients.load(Ordering::Relaxed));
         let core = origin.shard.or(emptiest).expect("there is a shard");
         self.cores[core].clients.fetch_add(1, Ordering::Relaxed);
-        Ok(Admitted { core, session: Box::new(Session::new(id, core, origin, login)) })
+        Admitted { core, session: Box::new(Session::new(id, core, origin, login)) }
     }
 
     /// Makes a core take another turn, after work for it has been made visible.

@@ -15,6 +15,8 @@ pub enum Background {
     Keeper,
     /// [`Engine::sync_turn`](crate::Engine::sync_turn), for this segment.
     Syncer(usize),
+    /// [`Engine::load_turn`](crate::Engine::load_turn).
+    Loader,
 }
 
 pub trait Host: Send + Sync {
@@ -29,6 +31,9 @@ pub trait Host: Send + Sync {
 
     /// Makes a background thread take another turn soon.
     fn wake_background(&self, which: Background);
+
+    /// Returns at once.
+    fn dial(&self, primary: crate::Dial);
 
     fn disk(&self) -> Arc<dyn Disk>;
 

@@ -108,13 +108,17 @@ pub(crate) struct Memory {
     pub defragmenter: Defragmenter,
 }
 
+fn limit_of(config: &Config) -> usize {
+    if config.replicaof.is_some() && config.replica_ignore_maxmemory { 0 } else { config.maxmemory }
+}
+
 impl Memory {
     pub fn new(config: &Config) -> Memory {
         let levels: Box<[_]> = (0..config.shards).map(|_| Published::default()).collect();
         if config.maxmemory_policy.victims() == Victims::None {
             levels.iter().for_each(|level| level.set(Standing::NothingToEvict));
         }
-        let (limit, low_mark) = (config.maxmemory.into(), AtomicUsize::new(usize::MAX).into());
+        let (limit, low_mark) = (limit_of(config).into(), AtomicUsize::new(usize::MAX).into());
         Memory {
             limit,
             low_mark,
@@ -125,7 +129,7 @@ impl Memory {
     }
 
     pub fn reconfigure(&self, config: &Config) {
-        self.limit.store(config.maxmemory, Relaxed);
+        self.limit.store(limit_of(config), Relaxed);
         self.low_mark.store(usize::MAX, Relaxed);
         self.forget_levels();
     }
@@ -146,7 +150,9 @@ impl Memory {
 impl Engine {
     /// The memory that counts against the limit.
     fn counted_bytes(&self) -> usize {
-        self.host.allocated_bytes().saturating_sub(self.memory.discarded.pending_bytes.load(Relaxed))
+        let uncounted =
+            self.memory.discarded.pending_bytes.load(Relaxed) + self.replication.excess_bytes.load(Relaxed);
+        self.host.allocated_bytes().saturating_sub(uncounted)
     }
 
     /// By how much the limit would be passed with `incoming_bytes` more.
@@ -165,9 +171,18 @@ impl Engine {
             && self.memory.levels.iter().all(|level| level.get() == Standing::NothingToEvict)
     }
 
+    /// What keeps writes out, apart from a lack of memory.
+    #[inline]
+    pub(crate) fn write_gate(&self, config: &Config) -> Gate {
+        match (self.persistence.gate(config), self.replication.gate(config)) {
+            (own @ Gate::Loading, _) | (own, Gate::Open) => own,
+            (_, role) => role,
+        }
+    }
+
     #[inline]
     pub(crate) fn gate(&self, config: &Config) -> Gate {
-        match self.persistence.gate(config) {
+        match self.write_gate(config) {
             Gate::Open if self.is_out_of_memory() => Gate::OutOfMemory,
             gate => gate,
         }

@@ -12,6 +12,7 @@ use crate::access::Caller;
 use crate::blocking::{Alarm, Blocked};
 use crate::recheck::Logins;
 use crate::registry::Registered;
+use crate::replication::Relay;
 use crate::replies::ReplyPlan;
 use crate::session::Session;
 
@@ -113,6 +114,7 @@ pub(crate) struct Work {
     pub changes_unnamed_keys: bool,
     pub may_write: bool,
     pub hides_expired: bool,
+    pub relay: Option<Relay>,
     /// For each client, the bytes of its large replies.
     pub large_output: Mutex<BTreeMap<u64, usize>>,
     /// The last logged round that this one can have seen, and whether that is this one.
@@ -156,6 +158,7 @@ impl Work {
             changes_unnamed_keys: false,
             may_write: false,
             hides_expired: false,
+            relay: None,
             large_output: Mutex::default(),
             log_round: 0,
             is_logged: false,
@@ -165,6 +168,11 @@ impl Work {
             has_listeners: false,
             post_number: 0,
         }
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.plan.is_empty() && self.requests.size_bytes() == 0
     }
 
     #[inline(always)]
@@ -224,6 +232,7 @@ impl Work {
         self.linked.clear();
         self.trackers.clear();
         self.callers.clear();
+        self.relay = None;
         self.logins.clear();
         self.large_output = Mutex::default();
         (self.has_listeners, self.post_number) = (false, 0);

@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use slotwise_replication::Greeting;
 use slotwise_resp::Protocol;
 
 use crate::access::Login;
@@ -46,6 +47,15 @@ pub(crate) enum Replies {
     SkipNext,
 }
 
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Peer {
+    #[default]
+    Client,
+    Replica,
+    /// With the generation of the link.
+    Primary(u64),
+}
+
 pub(crate) struct Session {
     pub id: u64,
     pub core: usize,
@@ -65,6 +75,11 @@ pub(crate) struct Session {
     /// The slots that this command added to the [`Links`](crate::blocking::Links).
     pub linked: Vec<u16>,
     pub subscriptions: Subscriptions,
+    pub peer: Peer,
+    /// What a replica has said before it asks for the stream.
+    pub greeting: Option<Box<Greeting>>,
+    /// The primary has asked for an acknowledgement.
+    pub owes_ack: bool,
     pub is_monitor: bool,
     /// CLIENT NO-EVICT and CLIENT NO-TOUCH.
     pub is_unevictable: bool,
@@ -95,6 +110,9 @@ impl Session {
             blocked: None,
             linked: Vec::new(),
             subscriptions: Subscriptions::default(),
+            peer: Peer::Client,
+            greeting: None,
+            owes_ack: false,
             is_monitor: false,
             is_unevictable: false,
             leaves_no_trace: false,

@@ -100,6 +100,9 @@ pub(crate) struct CoreStats {
     pub commands_per_second: Rate,
     pub input_bytes: Counter,
     pub output_bytes: Counter,
+    /// The parts of those two that are a stream or a snapshot.
+    pub replication_input_bytes: Counter,
+    pub replication_output_bytes: Counter,
     pub input_per_second: Rate,
     pub output_per_second: Rate,
     pub reads: Counter,

@@ -154,6 +154,11 @@ impl<S, W, G> Order<S, W, G> {
         lock(&self.sequencer).0
     }
 
+    /// No round is published until `act` returns.
+    pub fn with_last_number(&self, act: impl FnOnce(u64)) {
+        act(lock(&self.sequencer).0);
+    }
+
     /// Runs a shard if it is idle and has work. If another core has it, that core inherits the work.
     pub fn run(
         &self,

@@ -109,6 +109,30 @@ impl Folder {
         write().map_err(at(&path))
     }
 
+    /// Leaves a line for the next start. Losing it must do no harm, since it is not synced.
+    pub fn leave_note(&self, line: &str) -> io::Result<()> {
+        let path = self.note_path();
+        let write = || {
+            write_all(&*self.disk.create(&path)?, &mut [IoSlice::new(format!("{line}\n").as_bytes())], &mut 0)
+        };
+        write().map_err(at(&path))
+    }
+
+    pub fn take_note(&self) -> Option<String> {
+        let mut text = String::new();
+        FileReader::open(&*self.disk, &self.note_path())
+            .ok()?
+            .take(MAX_MANIFEST_BYTES)
+            .read_to_string(&mut text)
+            .ok()?;
+        self.disk.remove(&self.note_path()).ok()?;
+        text.strip_suffix('\n').map(String::from)
+    }
+
+    fn note_path(&self) -> PathBuf {
+        self.path.join("replication-point")
+    }
+
     pub fn create_segments(&self, generation: Generation) -> io::Result<Vec<Arc<dyn File>>> {
         self.segment_paths(generation).map(|path| self.disk.create(&path).map_err(at(&path))).collect()
     }

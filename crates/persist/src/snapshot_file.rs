@@ -1,6 +1,6 @@
 //! An RDB file that is put together from pieces, and takes its name only when it is whole and durable.
 
-use std::io::{self, IoSlice, Write};
+use std::io::{self, BufReader, IoSlice, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use slotwise_store::{EntryRef, Usage};
 
 use crate::disk::write_all;
 use crate::folder::replace;
-use crate::{Disk, File, Relation, at};
+use crate::{Disk, File, FileReader, at};
 
 const BUFFER_BYTES: usize = 256 * 1024;
 /// The device works while the rest is encoded, and other files' syncs do not queue behind gigabytes.
@@ -88,27 +88,8 @@ impl SnapshotFile {
     }
 
     /// Comes before any key.
-    pub fn describe(
-        &mut self,
-        unix_seconds: u64,
-        relation: Relation,
-        functions: &[Vec<u8>],
-    ) -> io::Result<()> {
-        let (ctime, relation) = (unix_seconds.to_string(), relation.to_text());
-        let fields: [(&[u8], &str); _] = [
-            (b"redis-ver", "8.8.0"),
-            (b"redis-bits", "64"),
-            (b"ctime", &ctime),
-            (b"slotwise-ver", env!("CARGO_PKG_VERSION")),
-            (Relation::FIELD, &relation),
-        ];
-        fields
-            .iter()
-            .try_for_each(|(name, value)| self.encoder.aux(&mut self.body, name, value.as_bytes()))?;
-        functions
-            .iter()
-            .try_for_each(|code| self.encoder.function(&mut self.body, code))
-            .map_err(at(&self.temporary))
+    pub fn describe(&mut self, fields: Vec<(&str, String)>, functions: &[Vec<u8>]) -> io::Result<()> {
+        self.encoder.preamble(&mut self.body, fields, functions).map_err(at(&self.temporary))
     }
 
     /// Takes whole keys, after their SELECTDB, and the version that they need.
@@ -126,17 +107,23 @@ impl SnapshotFile {
             .map_err(at(&self.temporary))
     }
 
+    fn complete(&mut self) -> io::Result<()> {
+        let (header, body) = (header(self.encoder.version), &mut self.body);
+        body.write_through(&[END])?;
+        let checksum = if self.checksummed { body.checksum.after(&header) } else { 0 };
+        write_all(&*body.file, &mut [IoSlice::new(&checksum.to_le_bytes())], &mut body.offset)?;
+        write_all(&*body.file, &mut [IoSlice::new(&header)], &mut 0)
+    }
+
     /// Makes the contents durable, still under the temporary name.
     pub fn finish(&mut self) -> io::Result<()> {
-        let (header, body) = (header(self.encoder.version), &mut self.body);
-        let mut finish = || {
-            body.write_through(&[END])?;
-            let checksum = if self.checksummed { body.checksum.after(&header) } else { 0 };
-            write_all(&*body.file, &mut [IoSlice::new(&checksum.to_le_bytes())], &mut body.offset)?;
-            write_all(&*body.file, &mut [IoSlice::new(&header)], &mut 0)?;
-            body.file.sync()
-        };
-        finish().map_err(at(&self.temporary))
+        self.complete().and_then(|()| self.body.file.sync()).map_err(at(&self.temporary))
+    }
+
+    /// Ends a file that is only to be read back, and gives its length too.
+    pub fn read_back(&mut self) -> io::Result<(u64, BufReader<FileReader>)> {
+        self.complete().map_err(at(&self.temporary))?;
+        Ok((self.body.offset, FileReader::open(&*self.disk, &self.temporary)?))
     }
 
     pub fn commit(self) -> io::Result<()> {

@@ -27,9 +27,9 @@ pub enum Relation {
 }
 
 impl Relation {
-    pub(crate) const FIELD: &[u8] = b"slotwise-aof";
+    pub const FIELD: &str = "slotwise-aof";
 
-    pub(crate) fn to_text(self) -> String {
+    pub fn to_text(self) -> String {
         match self {
             Relation::Behind(id) => format!("behind {id}"),
             Relation::Replaces(id) => format!("replaces {id}"),
@@ -40,7 +40,7 @@ impl Relation {
     /// None for a file from another server. A damaged one is reported if it is loaded.
     fn of_file(folder: &Folder, path: &Path) -> Option<Relation> {
         let fields = slotwise_rdb::read_aux(&mut FileReader::open(&*folder.disk, path).ok()?).ok()?;
-        let (_, text) = fields.into_iter().find(|(name, _)| name == Relation::FIELD)?;
+        let (_, text) = fields.into_iter().find(|(name, _)| name == Relation::FIELD.as_bytes())?;
         match str::from_utf8(&text).ok()?.split_once(' ') {
             Some(("behind", id)) => id.parse().ok().map(Relation::Behind),
             Some(("replaces", id)) => id.parse().ok().map(Relation::Replaces),

@@ -9,6 +9,6 @@ mod write;
 
 pub use checksum::Checksum;
 pub use format::opcode::END;
-pub use format::{HEADER_BYTES, header};
+pub use format::{HEADER_BYTES, header, version};
 pub use read::{Loaded, Options, RestoreError, load, read_aux, restore, restore_functions};
 pub use write::{Encoder, dump, dump_functions};

@@ -24,6 +24,7 @@ pub struct Flags(u8);
 impl Flags {
     pub const NO_WRITES: Flags = Flags(1);
     pub const ALLOW_OOM: Flags = Flags(1 << 1);
+    pub const ALLOW_STALE: Flags = Flags(1 << 2);
     /// The script may touch only the keys that its call declares.
     pub const DECLARED_KEYS: Flags = Flags(1 << 5);
 

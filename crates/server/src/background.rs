@@ -9,6 +9,7 @@ use slotwise_engine::{Background, Engine, Keeper};
 pub struct BackgroundThreads {
     engine: OnceLock<Weak<Engine>>,
     keeper: OnceLock<Thread>,
+    loader: OnceLock<Thread>,
     /// Each starts when its segment is first written.
     syncers: Box<[OnceLock<Thread>]>,
 }
@@ -18,6 +19,7 @@ impl BackgroundThreads {
         BackgroundThreads {
             engine: OnceLock::new(),
             keeper: OnceLock::new(),
+            loader: OnceLock::new(),
             syncers: vec![OnceLock::new(); shards].into(),
         }
     }
@@ -47,14 +49,30 @@ impl BackgroundThreads {
     pub fn wake(&self, which: Background) {
         match which {
             Background::Keeper => self.keeper.get().into_iter().for_each(Thread::unpark),
+            Background::Loader => self.loader.get_or_init(|| self.start_loader()).unpark(),
             Background::Syncer(segment) => {
                 self.syncers[segment].get_or_init(|| self.start_syncer(segment)).unpark()
             }
         }
     }
 
+    pub fn engine(&self) -> Arc<Engine> {
+        self.engine.wait().upgrade().expect("the engine is running")
+    }
+
+    fn start_loader(&self) -> Thread {
+        let engine = self.engine();
+        let load = move || loop {
+            engine.load_turn();
+            thread::park();
+        };
+        let loader =
+            thread::Builder::new().name("loader".into()).stack_size(slotwise_engine::STACK_BYTES).spawn(load);
+        loader.expect("a replica needs a thread to load").thread().clone()
+    }
+
     fn start_syncer(&self, segment: usize) -> Thread {
-        let engine = self.engine.wait().upgrade().expect("the engine is running");
+        let engine = self.engine();
         let sync = move || loop {
             engine.sync_turn(segment).map_or_else(thread::park, thread::park_timeout);
         };

@@ -55,7 +55,10 @@ impl Cores {
         let wakers = (0..config.shards).map(new_waker).collect::<io::Result<Vec<_>>>()?;
         let reclaimer = reclaimer::start()?;
         let background = Arc::new(BackgroundThreads::new(config.shards));
+        let (senders, inboxes): (Vec<_>, Vec<_>) =
+            wakers.iter().map(|_| crossbeam_channel::unbounded()).unzip();
         let machine = Machine {
+            inboxes: senders.clone().into(),
             background: background.clone(),
             started: Instant::now(),
             usable_bytes: crate::host::usable_bytes()?,
@@ -67,8 +70,7 @@ impl Cores {
         let engine = Engine::new(config, Box::new(machine), fastrand::u64(..));
 
         let mut cores = Cores { engine, background, inboxes: Vec::new(), threads: Vec::new() };
-        for (index, waker) in wakers.into_iter().enumerate() {
-            let (sender, inbox) = crossbeam_channel::unbounded();
+        for (index, ((waker, sender), inbox)) in wakers.into_iter().zip(senders).zip(inboxes).enumerate() {
             let (report, started) = crossbeam_channel::bounded(1);
             let engine = cores.engine.clone();
             let serve = move || {
@@ -124,7 +126,7 @@ impl Cores {
     pub fn stop(self) -> io::Result<()> {
         (0..self.inboxes.len()).for_each(|core| self.tell(core, Message::Stop));
         self.threads.into_iter().for_each(|thread| thread.join().expect("a panic ends the process"));
-        let outcome = self.engine.sync_log().map_err(because("Cannot write the end of the append-only log"));
+        let outcome = self.engine.close_log().map_err(because("Cannot write the end of the append-only log"));
         // The system takes the data back far faster than freeing each key would.
         std::mem::forget(self.engine);
         outcome

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 use crossbeam_channel::Sender;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use slotwise_config::{ApplyError, Config};
-use slotwise_engine::{Background, Garbage, Host, Process};
+use slotwise_engine::{Background, Dial, Garbage, Host, Process};
 use slotwise_persist::Disk;
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 
@@ -15,6 +15,7 @@ use crate::allocator;
 use crate::background::BackgroundThreads;
 use crate::control::Control;
 use crate::disk::SystemDisk;
+use crate::driver::Message;
 
 /// How things stood when the cores were ready, before any data was loaded.
 #[derive(Clone, Copy, Default)]
@@ -33,6 +34,7 @@ pub struct Machine {
     pub wakers: Vec<Arc<OwnedFd>>,
     pub reclaimer: Sender<Garbage>,
     pub control: Control,
+    pub inboxes: Arc<[Sender<Message>]>,
     pub background: Arc<BackgroundThreads>,
 }
 
@@ -52,6 +54,10 @@ impl Host for Machine {
 
     fn wake_background(&self, which: Background) {
         self.background.wake(which);
+    }
+
+    fn dial(&self, primary: Dial) {
+        crate::dialer::dial_primary(self.background.engine(), primary, self.inboxes.clone());
     }
 
     fn disk(&self) -> Arc<dyn Disk> {

@@ -8,6 +8,7 @@ mod control;
 mod cores;
 mod crash;
 mod daemon;
+mod dialer;
 mod disk;
 mod driver;
 mod host;

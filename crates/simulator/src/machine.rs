@@ -57,6 +57,7 @@ impl Machine {
 
     fn due_ms(&self, thread: Background) -> &AtomicU64 {
         match thread {
+            Background::Loader => unreachable!("no simulated server has a primary"),
             Background::Keeper => &self.due_ms[0],
             Background::Syncer(segment) => &self.due_ms[1 + segment],
         }
@@ -94,6 +95,10 @@ impl Host for Handle {
 
     fn wake_background(&self, thread: Background) {
         self.0.park(thread, Some(Duration::ZERO));
+    }
+
+    fn dial(&self, _: slotwise_engine::Dial) {
+        unreachable!("no simulated server has a primary");
     }
 
     fn disk(&self) -> Arc<dyn Disk> {

@@ -48,6 +48,7 @@ impl Server {
         self.machine.park(thread, None);
         let wait = match thread {
             Background::Keeper => Some(self.keeper.turn()),
+            Background::Loader => unreachable!("no simulated server has a primary"),
             Background::Syncer(segment) => self.engine.sync_turn(segment),
         };
         if !self.machine.is_due(thread) {

@@ -25,8 +25,9 @@ pub struct Effects {
     pub ended: Vec<Waiter>,
     /// Counts writes, so that the engine can tell whether a command made any.
     pub changes: u64,
-    /// Whether the steps' round is logged.
+    /// Whether the steps' writes are journalled, and whether replicas get the journal.
     pub journalling: bool,
+    pub feeds_replicas: bool,
     pub journal: Journal,
     /// The running command has journalled its own effects, so it is not journalled as it was given.
     pub recorded: bool,

@@ -6,7 +6,9 @@ use crate::hash::Expired;
 use crate::shard::{Change, expiry_journal};
 use crate::string::Text;
 use crate::usage::Use;
-use crate::{Class, Effects, Entry, EntryRef, Key, Kind, Settings, Shard, Type, UnixMs, shard_of_slot};
+use crate::{
+    Audience, Class, Effects, Entry, EntryRef, Key, Kind, Settings, Shard, Type, UnixMs, shard_of_slot,
+};
 
 /// The key holds another kind of value.
 #[derive(Debug)]
@@ -85,6 +87,11 @@ impl<'a> Keyspace<'a> {
         self.expired_before = 0;
     }
 
+    /// Lets only what has been expired for this long count as such.
+    pub fn delay_expiry(&mut self, ms: u64) {
+        self.expired_before -= ms;
+    }
+
     /// The time to compare deadlines with. [`now`](Self::now) is for making new ones.
     #[inline]
     pub fn expiry_time(&self) -> UnixMs {
@@ -110,6 +117,15 @@ impl<'a> Keyspace<'a> {
         if self.effects.journalling {
             self.effects.recorded = true;
             write(self.effects.journal.command(self.db, arg_count));
+        }
+    }
+
+    /// The same for a command that only replicas need.
+    #[inline]
+    pub fn pass_on(&mut self, arg_count: usize, write: impl FnOnce(&mut Reply)) {
+        let journal = &mut self.effects.journal;
+        if self.effects.feeds_replicas && matches!(journal.audience, Audience::All | Audience::Replicas) {
+            write(journal.command_for(Audience::Replicas, self.db, arg_count));
         }
     }
 

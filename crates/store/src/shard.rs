@@ -357,5 +357,9 @@ pub(crate) fn expiry_journal<'a>(
     settings: &Settings,
     effects: &'a mut Effects,
 ) -> Option<&'a mut Journal> {
-    if effects.journalling { Some(&mut effects.journal) } else { settings.appendonly.then_some(lapsed) }
+    if effects.journalling || (effects.feeds_replicas && !settings.appendonly) {
+        Some(&mut effects.journal)
+    } else {
+        settings.appendonly.then_some(lapsed)
+    }
 }

@@ -6,6 +6,7 @@ mod churn;
 mod client;
 mod contents;
 mod cpus;
+mod following;
 mod keys;
 mod launch;
 mod ledger;

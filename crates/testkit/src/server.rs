@@ -83,6 +83,17 @@ impl Server {
         kill_process(Pid::from_child(&self.process), signal).unwrap();
     }
 
+    /// Returns once every thread has stopped. `Signal::CONT` sets it going again.
+    pub fn freeze(&mut self) {
+        self.signal(Signal::STOP);
+        let is_stopped = |task: fs::DirEntry| {
+            fs::read_to_string(task.path().join("stat")).is_ok_and(|stat| stat.contains(") T "))
+        };
+        wait_until("the server to stop", || {
+            fs::read_dir(format!("/proc/{}/task", self.pid())).unwrap().flatten().all(is_stopped)
+        });
+    }
+
     #[track_caller]
     pub fn wait_for_exit(&mut self) -> ExitStatus {
         wait_for("the server to exit", || self.process.try_wait().unwrap())

@@ -10,14 +10,15 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub(crate) use links::Links;
-use slotwise_commands::{Args, Context, Wait};
+use slotwise_commands::{Acks, Args, Context, Wait};
 use slotwise_resp::{Mark, Protocol, Reply, Requests};
-use slotwise_store::{Key, Keyspace, Waiter};
+use slotwise_store::{Key, Keyspace, Place, Waiter};
 
 use crate::Engine;
 use crate::access::Caller;
 use crate::execute::run_command;
 use crate::observe::Mishap;
+use crate::persistence::SHUTDOWN_FAILED;
 use crate::push::{self, Parcel};
 use crate::registry::Registered;
 use crate::round::lock;
@@ -44,7 +45,12 @@ pub(crate) struct Blocked {
     pub released: AtomicBool,
     /// What that round had seen of the log.
     pub log_round: AtomicU64,
+    /// The offset that replicas must acknowledge, once that is known.
+    pub offset: AtomicU64,
 }
+
+/// Writes the reply of a wait that is cut short.
+pub(crate) type Ending = fn(&Blocked, &Engine, &mut Reply);
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Alarm {
@@ -90,6 +96,7 @@ pub(crate) fn block(
         reply: Mutex::new(None),
         released: AtomicBool::new(false),
         log_round: AtomicU64::new(0),
+        offset: AtomicU64::new(u64::MAX),
     });
     blocked.wait.keys.iter().for_each(|name| db.enqueue(Key::new(name), blocked.clone()));
     if blocked.wait.keys.is_empty() {
@@ -107,15 +114,29 @@ impl Blocked {
         reply
     }
 
-    pub fn timed_out(&self, reply: &mut Reply) {
-        if self.wait.keys.is_empty() { reply.integer(0) } else { reply.null_array() }
+    pub fn awaits_shutdown(&self) -> bool {
+        self.wait.keys.is_empty() && self.wait.acks.is_none()
+    }
+
+    pub fn count_acks(&self, engine: &Engine) -> (bool, usize) {
+        let (offset, log_round) =
+            (self.offset.load(Ordering::Relaxed), self.log_round.load(Ordering::Relaxed));
+        engine.count_acks(self.wait.acks.expect("it waits for them"), offset, log_round)
+    }
+
+    pub fn timed_out(&self, engine: &Engine, reply: &mut Reply) {
+        match self.wait.acks {
+            Some(wanted) => reply_acks(reply, wanted, self.count_acks(engine)),
+            None if self.awaits_shutdown() => reply.error(SHUTDOWN_FAILED.message()),
+            None => reply.null_array(),
+        }
     }
 
     /// Ends the wait with what `write` writes, unless it has already ended. The shards of its keys are held.
-    pub fn interrupt(self: &Arc<Self>, engine: &Engine, db: &mut Keyspace, write: fn(&Blocked, &mut Reply)) {
+    pub fn interrupt(self: &Arc<Self>, engine: &Engine, db: &mut Keyspace, write: Ending) {
         if lock(&self.reply).is_none() {
             let mut reply = self.new_reply();
-            write(self, &mut reply);
+            write(self, engine, &mut reply);
             if let Some(message) = reply.error_since(Mark::default()) {
                 engine.observers.count_error(Some(self.command), Mishap::Failed, message);
             }
@@ -151,7 +172,7 @@ impl Blocked {
     fn retry(self: &Arc<Self>, engine: &Engine, db: &mut Keyspace) -> bool {
         // Its own core may not have heard yet, and a client that has gone must take nothing with it.
         if !engine.host.is_connected(self.socket) {
-            self.interrupt(engine, db, |_, _| {});
+            self.interrupt(engine, db, |_, _, _| {});
             return true;
         }
         let mut reply = self.new_reply();
@@ -177,6 +198,8 @@ impl Blocked {
         }
         push::follow_up(engine, db, self.command, &args);
         db.effects.tracker = 0;
+        let unit = (db.effects.position + 1, db.effects.journal.records().len() as u32);
+        db.effects.journal.place(Place { unit, step: 0 });
         wait.is_none()
     }
 
@@ -191,6 +214,31 @@ impl Blocked {
             Alarm::Retry => {}
         }
     }
+}
+
+pub(crate) fn reply_acks(reply: &mut Reply, wanted: Acks, (is_synced, replicas): (bool, usize)) {
+    if wanted.local.is_some() {
+        reply.array(2);
+        reply.flag(is_synced);
+    }
+    reply.count(replicas);
+}
+
+/// Ends the chosen waits, and says whether there were any. Every shard is held.
+pub(crate) fn interrupt_all(
+    engine: &Engine,
+    db: &mut Keyspace,
+    is_chosen: impl Fn(&Blocked) -> bool,
+    write: Ending,
+) -> bool {
+    let mut waits: Vec<_> =
+        lock(&engine.keyless_waits).values().filter(|wait| is_chosen(wait)).cloned().collect();
+    for shard in db.held() {
+        let chosen = shard.waiters().filter(|waiter| waiter.downcast_ref().is_some_and(&is_chosen));
+        waits.extend(chosen.cloned().map(as_blocked));
+    }
+    waits.iter().for_each(|wait| wait.interrupt(engine, db, write));
+    !waits.is_empty()
 }
 
 /// Serves the waiters of every key that has become ready, and of those that this makes ready in turn.

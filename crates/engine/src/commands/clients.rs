@@ -3,24 +3,22 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use slotwise_commands::{Args, Error, Outcome, Word};
-use slotwise_resp::{Protocol, Reply};
-use slotwise_store::Waiter;
+use slotwise_resp::Protocol;
 
 use super::Call;
 use crate::Engine;
-use crate::blocking::{Blocked, as_blocked};
+use crate::blocking::{Blocked, Ending, interrupt_all};
 use crate::core::Paused;
 use crate::directory::Card;
 use crate::push::Mode;
-use crate::round::lock;
-use crate::session::Session;
+use crate::session::{Peer, Session};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
     Normal,
     Subscriber,
-    /// A primary or a replica.
-    Server,
+    Primary,
+    Replica,
 }
 
 impl Kind {
@@ -28,13 +26,20 @@ impl Kind {
         match &*Word::new(name) {
             b"NORMAL" => Ok(Kind::Normal),
             b"PUBSUB" => Ok(Kind::Subscriber),
-            b"MASTER" | b"REPLICA" | b"SLAVE" => Ok(Kind::Server),
+            b"MASTER" => Ok(Kind::Primary),
+            b"REPLICA" | b"SLAVE" => Ok(Kind::Replica),
             _ => Err(Error::join(&[b"ERR Unknown client type '", name, b"'"])),
         }
     }
 
     fn of(card: &Card) -> Kind {
-        if card.state().is_subscribed() { Kind::Subscriber } else { Kind::Normal }
+        let state = card.state();
+        match state.peer {
+            Peer::Primary(_) => Kind::Primary,
+            Peer::Replica => Kind::Replica,
+            Peer::Client if state.is_subscribed() => Kind::Subscriber,
+            Peer::Client => Kind::Normal,
+        }
     }
 }
 
@@ -75,6 +80,8 @@ pub(crate) fn describe(engine: &Engine, card: &Card, caller: Option<&Session>) -
     let own = caller.filter(|session| session.id == id).inspect(|session| state.show(session));
     let tracker = state.tracker.as_deref();
     let flags = [
+        ('S', state.peer == Peer::Replica),
+        ('M', matches!(state.peer, Peer::Primary(_))),
         ('O', state.is_monitor),
         ('P', state.is_subscribed()),
         ('x', state.queued.is_some()),
@@ -165,11 +172,9 @@ pub(super) fn kill(call: &mut Call, args: &mut Args) -> Outcome {
 /// Takes cards in the directory's order. The step holds every shard.
 pub(super) fn close(call: &mut Call, cards: Vec<std::sync::Arc<Card>>) {
     // Their waits end here, so that no later command can hand them an element.
-    interrupt(
-        call,
-        |client| cards.binary_search_by_key(&client, |card| card.listener.client).is_ok(),
-        |_, _| {},
-    );
+    let is_closed =
+        |wait: &Blocked| cards.binary_search_by_key(&wait.client, |card| card.listener.client).is_ok();
+    interrupt_all(call.engine, &mut call.db, is_closed, |_, _, _| {});
     for card in cards {
         if card.listener.client == call.session.id {
             call.session.closing = true;
@@ -206,31 +211,23 @@ pub(super) fn unpause(call: &mut Call, _: &mut Args) -> Outcome {
 }
 
 pub(super) fn unblock(call: &mut Call, args: &mut Args) -> Outcome {
-    let write: fn(&Blocked, &mut Reply) = match args.peek(1).map(Word::new).as_deref() {
+    let write: Ending = match args.peek(1).map(Word::new).as_deref() {
         _ if args.len() > 2 => {
             return Err(Error::new(
                 "ERR unknown subcommand or wrong number of arguments for 'UNBLOCK'. Try CLIENT HELP.",
             ));
         }
         None | Some(b"TIMEOUT") => Blocked::timed_out,
-        Some(b"ERROR") => |_, reply| reply.error(b"UNBLOCKED client unblocked via CLIENT UNBLOCK"),
+        Some(b"ERROR") => |_, _, reply| reply.error(b"UNBLOCKED client unblocked via CLIENT UNBLOCK"),
         Some(_) => return Err(Error::new("ERR CLIENT UNBLOCK reason should be TIMEOUT or ERROR")),
     };
     let wanted = args.integer()? as u64;
-    let found = interrupt(call, |client| client == wanted, write);
+    let found = interrupt_all(
+        call.engine,
+        &mut call.db,
+        |wait| wait.client == wanted && !wait.awaits_shutdown(),
+        write,
+    );
     call.reply.flag(found);
     Ok(())
-}
-
-/// Ends the waits of the chosen clients with what `write` writes, and says whether there were any.
-fn interrupt(call: &mut Call, is_chosen: impl Fn(u64) -> bool, write: fn(&Blocked, &mut Reply)) -> bool {
-    let is_theirs =
-        |waiter: &&Waiter| waiter.downcast_ref::<Blocked>().is_some_and(|wait| is_chosen(wait.client));
-    let mut waits: Vec<_> =
-        lock(&call.engine.keyless_waits).values().filter(|wait| is_chosen(wait.client)).cloned().collect();
-    for shard in call.db.held() {
-        waits.extend(shard.waiters().filter(is_theirs).cloned().map(as_blocked));
-    }
-    waits.iter().for_each(|wait| wait.interrupt(call.engine, &mut call.db, write));
-    !waits.is_empty()
 }

@@ -62,8 +62,8 @@ fn set(call: &mut Call, args: &mut Args) -> Outcome {
     let new = Arc::new(old.changed(&pairs, call.session.origin.is_local())?);
     let applied = call.engine.prepare_log(&old, &new).and_then(|()| call.engine.host.reconfigure(&old, &new));
     applied.map_err(|refusal| Error::from(refusal.message()))?;
-    call.db.held().for_each(|shard| shard.settings = new.clone());
-    call.engine.set_config(new.clone());
+    call.engine.set_config(&mut call.db, new.clone());
+    call.engine.change_source(|_| {});
     if new.requirepass != old.requirepass {
         call.engine.access.change(|users| users.set_default_password(&new.requirepass));
     }

@@ -11,7 +11,7 @@ use super::{ADMIN, ALL_NODES, Call, Command, Family, clients};
 use crate::REDIS_VERSION;
 use crate::registry::Control;
 use crate::registry::Run::{self, Local, Ordered};
-use crate::session::{Replies, Session};
+use crate::session::{Peer, Replies, Session};
 
 const BEFORE_LOGIN: &str = "noscript loading stale fast no_auth allow_busy";
 const CLIENT: &str = "noscript loading stale";
@@ -203,15 +203,14 @@ fn hello(call: &mut Call, args: &mut Args) -> Outcome {
     }
     (call.session.protocol, call.reply.protocol) = (protocol, protocol);
 
+    let role = if call.engine.config().replicaof.is_some() { "replica" } else { "master" };
     let reply = &mut *call.reply;
     reply.map(7);
     ["server", "redis", "version", REDIS_VERSION, "proto"].iter().for_each(|text| reply.bulk(text));
     reply.count(if reply.is_resp3() { 3 } else { 2 });
     reply.bulk("id");
     reply.integer(call.session.id as i64);
-    ["mode", call.session.origin.mode(), "role", "master", "modules"]
-        .iter()
-        .for_each(|text| reply.bulk(text));
+    ["mode", call.session.origin.mode(), "role", role, "modules"].iter().for_each(|text| reply.bulk(text));
     reply.array(0);
     Ok(())
 }
@@ -297,6 +296,9 @@ fn client_reply(call: &mut Call, args: &mut Args) -> Outcome {
 /// A listener's runs with every shard held.
 pub(crate) fn reset(call: &mut Call) -> Outcome {
     let (engine, old) = (call.engine, &mut *call.session);
+    if old.peer != Peer::Client {
+        return Err(Error::new("ERR can only reset normal client connections"));
+    }
     engine.channels.unsubscribe_all(old.listener(), &mut old.subscriptions);
     if old.is_monitor {
         engine.observers.monitors.remove(old.listener());

@@ -24,7 +24,7 @@ mod scripting;
 mod server;
 mod tracking;
 
-use slotwise_commands::{Args, Outcome, table};
+use slotwise_commands::{Args, Outcome, Wait, table};
 use slotwise_resp::Reply;
 use slotwise_store::Keyspace;
 
@@ -42,6 +42,8 @@ pub(crate) struct Call<'a> {
     pub reply: &'a mut Reply,
     pub session: &'a mut Session,
     pub engine: &'a Engine,
+    /// An ordered command may leave a wait here in place of its reply.
+    pub waiting: &'a mut Option<Wait>,
 }
 
 pub(crate) type SessionHandler = fn(&mut Call, &mut Args) -> Outcome;

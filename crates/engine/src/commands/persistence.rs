@@ -39,6 +39,7 @@ fn bgsave(call: &mut Call, args: &mut Args) -> Outcome {
     call.reply.status(match status.running {
         None => "Background saving started",
         Some(Purpose::Save) => return Err(SAVE_RUNNING),
+        Some(Purpose::Transfer(_)) => "Background saving scheduled",
         Some(Purpose::Rewrite) if may_schedule => "Background saving scheduled",
         Some(Purpose::Rewrite) => {
             return Err(Error::new(
@@ -55,7 +56,7 @@ fn bgrewriteaof(call: &mut Call, _: &mut Args) -> Outcome {
     let mut status = call.engine.persistence.status();
     call.reply.status(match status.running {
         None => "Background append only file rewriting started",
-        Some(Purpose::Save) => "Background append only file rewriting scheduled",
+        Some(Purpose::Save | Purpose::Transfer(_)) => "Background append only file rewriting scheduled",
         Some(Purpose::Rewrite) => {
             return Err(Error::new("ERR Background append only file rewriting already in progress"));
         }

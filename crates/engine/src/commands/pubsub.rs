@@ -1,7 +1,7 @@
 //! Publishing and subscribing.
 
 use slotwise_commands::table::{KeySpec, Reach};
-use slotwise_commands::{Args, Context, Error, Outcome};
+use slotwise_commands::{Args, Context, Error, Outcome, reply_text};
 use slotwise_resp::{Case, glob_match};
 
 use super::{Call, Command, Family, SessionHandler};
@@ -93,6 +93,11 @@ fn unsubscribe(call: &mut Call, args: &mut Args, topic: Topic) -> Outcome {
 }
 
 fn publish(cx: &mut Context, engine: &Engine, args: &mut Args, topic: Topic) -> Outcome {
+    cx.db.pass_on(3, |record| {
+        let mut args = args.clone();
+        record.bulk(args.command());
+        (0..2).for_each(|_| reply_text(record, args.text().ok()));
+    });
     let count = push::publish(engine, &mut cx.db, topic, args.bytes()?, args.text()?);
     cx.reply.count(count);
     Ok(())

@@ -1,11 +1,11 @@
 //! TIME, LOLWUT and SHUTDOWN.
 
 use slotwise_commands::table::Reach;
-use slotwise_commands::{Args, Context, Error, Outcome};
+use slotwise_commands::{Args, Context, Error, Outcome, Wait};
 use slotwise_store::shard_of_slot;
 
 use super::{Call, Command, Family};
-use crate::persistence::shut_down;
+use crate::persistence::{SHUTDOWN_FAILED, Stop, begin_shutdown, shut_down};
 use crate::registry::Run::{Local, Ordered, Shared};
 use crate::{Engine, REDIS_VERSION};
 
@@ -68,10 +68,21 @@ fn shutdown(call: &mut Call, args: &mut Args) -> Outcome {
         return Err(Error::SYNTAX);
     }
     if abort {
-        return Err(Error::new("ERR No shutdown in progress."));
+        if !call.engine.is_shutting_down() {
+            return Err(Error::new("ERR No shutdown in progress."));
+        }
+        call.engine.cancel_handover(&mut call.db);
+        call.reply.ok();
+        return Ok(());
     }
-    if !shut_down(call.engine, &mut call.db, (save || nosave).then_some(save), force) {
-        return Err(Error::new("ERR Errors trying to SHUTDOWN. Check logs."));
+    let stop = Stop { save: (save || nosave).then_some(save), is_forced: force };
+    // It holds no shard if a script is busy.
+    if !now && call.db.held().next().is_some() && begin_shutdown(call.engine, stop) {
+        *call.waiting = Some(Wait::without_keys(None));
+        return Ok(());
+    }
+    if !shut_down(call.engine, &mut call.db, stop) {
+        return Err(SHUTDOWN_FAILED);
     }
     call.session.closing = true;
     Ok(())

@@ -35,7 +35,9 @@ pub(super) struct Chores {
 
 impl Core {
     pub(super) fn look_for_expired_keys(&mut self) {
-        if self.chores.expiry == Expiry::Idle && self.engine.active_expiry.load(Ordering::Relaxed) {
+        let is_ours = self.config.replicaof.is_none() || !self.config.replica_read_only;
+        if is_ours && self.chores.expiry == Expiry::Idle && self.engine.active_expiry.load(Ordering::Relaxed)
+        {
             self.chores.expiry = Expiry::Look;
         }
     }

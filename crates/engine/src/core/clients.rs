@@ -13,6 +13,7 @@ use crate::Admitted;
 use crate::connection::{Connection, Phase};
 use crate::push::Listener;
 use crate::replies::Outboxes;
+use crate::session::Peer;
 
 /// Reply buffers are pooled, so that an idle connection holds none.
 const MAX_SPARE_BUFFERS: usize = 256;
@@ -50,6 +51,18 @@ impl Clients {
     pub fn mark_changed(&mut self, id: ConnectionId) {
         if !std::mem::replace(&mut self.connections[id].in_changed, true) {
             self.changed.push_back(id);
+        }
+    }
+
+    pub fn spare_buffer(&mut self) -> Reply {
+        self.spare_buffers.pop().unwrap_or_default()
+    }
+
+    #[inline]
+    pub fn recycle(&mut self, mut reply: Reply) {
+        if self.spare_buffers.len() < MAX_SPARE_BUFFERS {
+            reply.clear(SPARE_BUFFER_BYTES);
+            self.spare_buffers.push(reply);
         }
     }
 
@@ -93,7 +106,11 @@ impl Core {
         assert_eq!(admitted.core, self.index);
         admitted.session.connection = self.clients.connections.vacant_key();
         let card = self.engine.directory.add(&admitted.session, self.uptime);
-        self.clients.connections.insert(Connection::new(admitted.session, card, self.uptime))
+        let id = self.clients.connections.insert(Connection::new(admitted.session, card, self.uptime));
+        if let Peer::Primary(generation) = self.clients.connections[id].peer {
+            self.greet_primary(id, generation);
+        }
+        id
     }
 
     /// Closes what CLIENT KILL or a limit has chosen.
@@ -144,6 +161,15 @@ impl Core {
 
     #[inline]
     pub fn output(&mut self, id: ConnectionId) -> Output {
+        match self.clients.connections[id].peer {
+            Peer::Client => self.replies_for(id),
+            Peer::Replica => self.replica_output(id),
+            Peer::Primary(_) => self.upstream_output(id),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn replies_for(&mut self, id: ConnectionId) -> Output {
         let connection = &self.clients.connections[id];
         if connection.outbox.size_bytes() >= FREE_OUTPUT_BYTES || connection.reported_bytes != 0 {
             self.check_output_limit(id);
@@ -191,16 +217,16 @@ impl Core {
 
     /// Takes back a buffer that has been sent.
     #[inline]
-    pub fn recycle(&mut self, mut reply: Reply) {
-        if self.clients.spare_buffers.len() < MAX_SPARE_BUFFERS {
-            reply.clear(SPARE_BUFFER_BYTES);
-            self.clients.spare_buffers.push(reply);
-        }
+    pub fn recycle(&mut self, reply: Reply) {
+        self.clients.recycle(reply);
     }
 
     pub fn remove(&mut self, id: ConnectionId) {
         let connection = self.clients.connections.remove(id);
         self.engine.directory.remove(connection.client);
+        if connection.peer == Peer::Replica {
+            self.forget_replica(id, connection.client);
+        }
         if connection.in_changed {
             self.clients.changed.retain(|&other| other != id);
         }
@@ -250,6 +276,7 @@ impl Core {
         let limit = Duration::from_secs(self.config.timeout.into());
         let idle = |connection: &Connection| {
             connection.last_round <= self.delivered
+                && connection.peer == Peer::Client
                 && connection.waiting.is_none()
                 && connection.postponed.is_none()
                 && !connection.in_held

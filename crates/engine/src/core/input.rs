@@ -173,7 +173,7 @@ impl Core {
     }
 
     #[inline]
-    fn with_intake<R>(
+    pub(super) fn with_intake<R>(
         &mut self,
         id: ConnectionId,
         work: impl FnOnce(&mut Intake, &mut slotwise_resp::Parser) -> R,

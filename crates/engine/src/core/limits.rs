@@ -3,6 +3,7 @@
 use super::{ConnectionId, Core};
 use crate::connection::Phase;
 use crate::outbox::CHUNK_BYTES;
+use crate::session::Peer;
 
 /// Redis sends this much from a fixed buffer, which its limits leave out.
 pub(crate) const FREE_OUTPUT_BYTES: usize = 16 * 1024;
@@ -26,7 +27,7 @@ impl Core {
     #[inline(never)]
     fn check_large_input(&mut self, id: ConnectionId, arriving: usize) {
         let connection = &self.clients.connections[id];
-        if connection.phase == Phase::Closing {
+        if connection.phase == Phase::Closing || matches!(connection.peer, Peer::Primary(_)) {
             return;
         }
         let bytes = connection.input_bytes + arriving;
@@ -81,7 +82,11 @@ impl Core {
         let (connection, limits) =
             (&mut self.clients.connections[id], &self.config.client_output_buffer_limit);
         let limit = if connection.hearing.is_subscribed { limits.pubsub } else { limits.normal };
-        let bytes = if connection.lost { 0 } else { connection.outbox.size_bytes() };
+        let bytes = if connection.lost || connection.peer != Peer::Client {
+            0
+        } else {
+            connection.outbox.size_bytes()
+        };
         let is_over = |limit: usize| limit != 0 && bytes >= limit.max(FREE_OUTPUT_BYTES);
         connection.over_soft_limit_since =
             is_over(limit.soft_bytes).then(|| connection.over_soft_limit_since.unwrap_or(self.uptime));

@@ -3,11 +3,13 @@
 mod busy;
 mod chores;
 mod clients;
+mod downstream;
 mod input;
 mod limits;
 mod pause;
 mod pulse;
 mod pushes;
+mod upstream;
 mod waiting;
 
 use std::collections::VecDeque;
@@ -68,6 +70,8 @@ pub struct Core {
     has_lone_reads: bool,
     pushes: pushes::Pushes,
     chores: chores::Chores,
+    upstream: Option<Box<upstream::Upstream>>,
+    downstream: downstream::Downstream,
     uptime: Duration,
     next_tick: Duration,
     ticks: u64,
@@ -117,6 +121,8 @@ impl Core {
             has_lone_reads: false,
             pushes: pushes::Pushes::default(),
             chores: chores::Chores::default(),
+            upstream: None,
+            downstream: downstream::Downstream::default(),
             uptime: engine.host.uptime(),
             next_tick: Duration::ZERO,
             ticks: 0,
@@ -159,7 +165,7 @@ impl Core {
                 while self.help_one(io) {}
             }
             self.collect();
-            if full || !self.can_resume() || !self.in_flight.is_empty() {
+            if full || !(self.can_resume() || self.can_follow()) || !self.in_flight.is_empty() {
                 break;
             }
         }
@@ -179,7 +185,11 @@ impl Core {
     /// How long the driver may wait for input. Unless that is no time, other cores will wake it.
     pub fn sleep_allowed(&mut self) -> Duration {
         let can_publish = self.has_open_work() && self.in_flight.len() < MAX_ROUNDS_IN_FLIGHT;
-        let busy = can_publish || !self.to_run.is_empty() || self.can_resume() || self.await_log();
+        let busy = can_publish
+            || !self.to_run.is_empty()
+            || self.can_resume()
+            || self.can_follow()
+            || self.await_log();
         if busy || !self.engine.order.doorbell(self.index).may_sleep() {
             return Duration::ZERO;
         }
@@ -194,19 +204,19 @@ impl Core {
     }
 
     fn has_open_work(&self) -> bool {
-        !self.open.work.plan.is_empty()
-            || self.open.work.requests.size_bytes() != 0
-            || self.has_chores()
-            || self.waits.needs_a_round()
+        !self.open.work.is_empty() || self.has_chores() || self.waits.needs_a_round()
     }
 
     /// Closes the open round, if there is room in flight. Says whether it did.
     pub fn publish(&mut self) -> bool {
-        if !self.has_open_work() || self.in_flight.len() >= MAX_ROUNDS_IN_FLIGHT {
-            return false;
+        let before = self.closed;
+        if self.has_open_work() && self.in_flight.len() < MAX_ROUNDS_IN_FLIGHT {
+            self.close_round();
         }
-        self.close_round();
-        true
+        if self.can_follow() {
+            self.follow_primary();
+        }
+        self.closed != before
     }
 
     fn close_round(&mut self) {
@@ -221,6 +231,11 @@ impl Core {
             grouping.add(self.index);
             work.push_housekeeping(Action::Hold, self.index);
         }
+        self.send_round();
+    }
+
+    /// The open round has been counted as closed.
+    fn send_round(&mut self) {
         let next = self.spare_round();
         let mut round = std::mem::replace(&mut self.open, next);
         if !round.work.steps.is_empty() {
@@ -320,6 +335,7 @@ impl Core {
                     lent.connection,
                     lock(&lent.session).take().expect("the session is still lent"),
                 );
+                self.note_replication(lent.connection, &round);
             }
             self.release_waiters(&round);
             self.used.push(round);
@@ -328,6 +344,7 @@ impl Core {
         self.recycle_rounds();
         self.deliver_due_pushes();
         self.collect_released();
+        self.attend_to_replication();
         self.check_grown_outboxes();
         self.release_held();
         self.refuse_lone_reads();
@@ -343,6 +360,9 @@ impl Core {
         if !self.engine.is_ticking.load(std::sync::atomic::Ordering::Relaxed) {
             return;
         }
+        self.refresh_config();
+        self.tick_upstream();
+        self.tick_downstream();
         if self.engine.pause.at(self.uptime).is_none() {
             self.look_for_expired_keys();
         }
@@ -352,6 +372,7 @@ impl Core {
             if self.ticks % TICKS_PER_SECOND == 1 {
                 self.engine.review_fragmentation(&self.config);
             }
+            self.engine.tick_replication(&self.config, self.uptime);
         }
         self.allow_defragmentation();
         self.ticks += 1;

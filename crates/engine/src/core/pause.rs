@@ -1,6 +1,6 @@
 //! CLIENT PAUSE: a connection stops at its first request that the pause covers, and goes on when that ends.
 
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
 use slotwise_resp::Requests;
@@ -18,19 +18,26 @@ pub(crate) enum Paused {
 pub(crate) struct Pause {
     writes: AtomicU64,
     all: AtomicU64,
+    /// The server's own pause of writes, which no client ends.
+    is_held: AtomicBool,
 }
 
 impl Pause {
     #[inline]
     pub fn at(&self, uptime: Duration) -> Option<Paused> {
         let lasts = |end: &AtomicU64| Duration::from_millis(end.load(SeqCst)) > uptime;
-        lasts(&self.writes).then(|| if lasts(&self.all) { Paused::All } else { Paused::Writes })
+        (lasts(&self.writes) || self.is_held.load(SeqCst))
+            .then(|| if lasts(&self.all) { Paused::All } else { Paused::Writes })
     }
 
     /// Never shortens a pause.
     pub fn extend(&self, paused: Paused, until_ms: u64) {
         self.all.fetch_max(if paused == Paused::All { until_ms } else { 0 }, SeqCst);
         self.writes.fetch_max(until_ms, SeqCst);
+    }
+
+    pub fn hold(&self, is_held: bool) {
+        self.is_held.store(is_held, SeqCst);
     }
 
     pub fn end(&self) {

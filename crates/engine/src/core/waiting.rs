@@ -29,6 +29,11 @@ impl Waits {
         self.deadlines.first().map_or(Duration::MAX, |&(deadline, ..)| deadline)
     }
 
+    /// The wait has got what it waited for.
+    pub fn end_early(&mut self, blocked: Arc<Blocked>) {
+        self.rung.push((blocked, Alarm::Timeout));
+    }
+
     pub fn needs_a_round(&self) -> bool {
         !self.rung.is_empty()
     }

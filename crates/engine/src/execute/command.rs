@@ -63,11 +63,12 @@ fn run_journalled(command: &Registered, run: Handler, cx: &mut Context, args: &m
 fn run_on_session(
     command: &'static Registered,
     engine: &Engine,
-    Context { db, reply, .. }: &mut Context,
+    Context { db, reply, waiting, .. }: &mut Context,
     session: Option<&mut Session>,
     args: &mut Args,
 ) -> Outcome {
-    let call = |db, reply| Call { db, reply, engine, session: session.expect("the session is at hand") };
+    let call =
+        |db, reply| Call { db, reply, engine, waiting, session: session.expect("the session is at hand") };
     match command.run {
         Run::Local(run) | Run::Ordered(run) => run(&mut call(db.reborrow(), reply), args),
         Run::Control(Control::Reset) => commands::reset(&mut call(db.reborrow(), reply)),

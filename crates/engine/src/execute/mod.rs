@@ -9,12 +9,13 @@ use std::sync::atomic::Ordering;
 use slotwise_commands::Context;
 use slotwise_order::Runner;
 use slotwise_persist::Block;
-use slotwise_store::{Effects, Keyspace, Shard};
+use slotwise_store::{Effects, Journal, Keyspace, Shard};
 
 pub(crate) use self::command::run_command;
 use self::steps::PartRun;
 use crate::persistence::{self, Batch};
-use crate::round::{PartOutput, Round, Step, Work, lock};
+use crate::replication::Piece;
+use crate::round::{Action, KEEP_BYTES, PartOutput, Round, Step, Work, lock};
 use crate::scripting::Interpreter;
 use crate::{Engine, blocking, push};
 
@@ -37,6 +38,7 @@ pub(crate) struct Scratch {
     to_ring: Vec<usize>,
     segments: Vec<usize>,
     batches: Vec<Batch>,
+    piece: Piece,
 }
 
 impl Executor<'_> {
@@ -50,17 +52,38 @@ impl Executor<'_> {
         self.scratch.batches.drain(..).for_each(|batch| batch.encode(self.engine));
     }
 
+    fn feed(&mut self, round: &Round, journals: &[&Journal]) {
+        self.engine.feed_round(round, journals, &mut self.scratch.piece, &mut self.scratch.to_ring);
+    }
+
     /// Runs while the part's shards are still held, which keeps each segment in the order of its rounds.
     fn queue_block(&mut self, round: &Round, part: usize, effects: &mut Effects) {
         let (number, unix_ms, parts) = (round.work.log_round, round.work.now, round.grouping.parts().count());
-        effects.journal.hand_over(|body| {
-            self.engine.persistence.log.queue(part, Block { round: number, parts, unix_ms, body })
-        });
+        let queue =
+            |body| self.engine.persistence.log.queue(part, Block { round: number, parts, unix_ms, body });
+        if effects.feeds_replicas {
+            effects.journal.hand_over_copy(queue)
+        } else {
+            effects.journal.hand_over(queue)
+        }
         effects.journalling = false;
         if !self.scratch.segments.contains(&part) {
             self.scratch.segments.push(part);
         }
     }
+}
+
+/// Decides what a part's steps must record and may remove. A step that holds every shard can change that.
+#[inline]
+fn set_modes(engine: &Engine, work: &Work, effects: &mut Effects, is_read_only: bool) {
+    let replication = &engine.replication;
+    effects.lists_changes = engine.tracking.is_used();
+    effects.feeds_replicas = replication.is_recording();
+    effects.journalling = work.is_logged || (effects.feeds_replicas && work.may_write);
+    let writes = |step: &Step| matches!(step.action, Action::Command(command) if command.writes);
+    let only_reads = || !work.may_write || (is_read_only && !work.steps.iter().any(writes));
+    effects.hides_expired =
+        work.relay.is_none() && (work.hides_expired || (replication.is_following() && only_reads()));
 }
 
 impl Runner<Box<Shard>, Work> for Executor<'_> {
@@ -76,20 +99,26 @@ impl Runner<Box<Shard>, Work> for Executor<'_> {
         }
         let PartOutput { reply, ends, more_to_expire, pushed, effects } = &mut *lock(&work.outputs[part]);
         let members = || grouping.shards().iter().copied().filter(|&shard| grouping.part_of(shard) == part);
-        (effects.journalling, effects.lists_changes) = (work.is_logged, self.engine.tracking.is_used());
-        (effects.hides_expired, effects.runner) = (work.hides_expired, self.core);
+        effects.journal.clear(KEEP_BYTES);
+        effects.runner = self.core;
+        set_modes(
+            self.engine,
+            work,
+            effects,
+            held[part].as_ref().expect("the part holds it").settings.replica_read_only,
+        );
         if work.may_write {
             for shard in members() {
                 let lapsed = &mut held[shard].as_mut().expect("the part holds it").lapsed;
                 if let Some(lapsed) =
-                    (!lapsed.is_empty()).then(|| std::mem::take(lapsed)).filter(|_| work.is_logged)
+                    (!lapsed.is_empty()).then(|| std::mem::take(lapsed)).filter(|_| effects.journalling)
                 {
                     effects.journal.append(&lapsed);
                 }
             }
         }
         let mut db = Keyspace::new(held, effects, 0, work.now);
-        if self.engine.is_replaying {
+        if self.engine.is_replaying || work.relay.is_some() {
             db.suspend_expiry();
         }
         push::choose_notices(self.engine, &mut db);
@@ -105,10 +134,19 @@ impl Runner<Box<Shard>, Work> for Executor<'_> {
             more_to_expire,
             is_observed: false,
             survey: None,
-            is_stale: work.logins.are_stale(self.engine),
+            is_stale: work.relay.is_none() && work.logins.are_stale(self.engine),
             recheck: Default::default(),
             watch_failed: false,
-            skip: 0,
+            // The server has turned away from that primary since.
+            skip: if work
+                .relay
+                .as_ref()
+                .is_some_and(|relay| !self.engine.replication.is_current(relay.generation))
+            {
+                u32::MAX
+            } else {
+                0
+            },
             transaction: None,
             is_waiting: false,
         }
@@ -119,9 +157,14 @@ impl Runner<Box<Shard>, Work> for Executor<'_> {
             self.queue_block(round, part, effects);
         }
         if grouping.size_of(part) == held.len() && self.engine.has_jobs() {
+            if self.engine.replication.has_stream() {
+                self.feed(round, &[&effects.journal]);
+            }
+            effects.journal.clear(KEEP_BYTES);
             let mut db = Keyspace::new(held, effects, 0, work.now);
             persistence::run_jobs(self.engine, &mut db, round.number(), work.log_round);
             blocking::serve_ready(self.engine, &mut db);
+            push::announce(self.engine, &mut db);
         }
         *pushed = !effects.parcels.is_empty();
         for index in members() {
@@ -137,6 +180,11 @@ impl Runner<Box<Shard>, Work> for Executor<'_> {
     }
 
     fn finished(&mut self, round: &Round) {
+        if self.engine.replication.has_stream() {
+            let outputs: Vec<_> =
+                round.grouping.parts().map(|part| lock(&round.work.outputs[part])).collect();
+            self.feed(round, &outputs.iter().map(|output| &output.effects.journal).collect::<Vec<_>>());
+        }
         if round.work.post_number != 0 {
             self.engine.post.submit(round, &mut self.scratch.to_ring);
         }

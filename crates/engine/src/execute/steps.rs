@@ -8,7 +8,7 @@ use slotwise_acl::Scene;
 use slotwise_commands::Context;
 use slotwise_commands::table::Prober;
 use slotwise_resp::Mark;
-use slotwise_store::{Prefetch, Probe};
+use slotwise_store::{Place, Prefetch, Probe};
 
 use super::command::{conclude, run_command};
 use super::excess::NOTABLE_BYTES;
@@ -85,6 +85,7 @@ impl PartRun<'_> {
         }
         self.cx.db.effects.step = at;
         self.step(step);
+        self.cx.db.effects.journal.place(Place { unit: (step.position + 1, 0), step: at });
         push::announce(self.engine, &mut self.cx.db);
         self.cx.reply.mark()
     }
@@ -283,7 +284,8 @@ impl PartRun<'_> {
         (self.cx.may_wait, self.cx.db.effects.leaves_no_trace, self.cx.db.effects.tracker) =
             (false, false, 0);
         let Some(session) = session else { return };
-        self.cx.db.effects.lists_changes = self.engine.tracking.is_used();
+        let is_read_only = self.cx.db.settings().replica_read_only;
+        super::set_modes(self.engine, self.work, self.cx.db.effects, is_read_only);
         push::choose_notices(self.engine, &mut self.cx.db);
         self.find_observers();
         self.is_stale = self.work.logins.are_stale(self.engine);
@@ -323,6 +325,9 @@ impl PartRun<'_> {
             Action::Defragment => self.engine.memory.defragmenter.run_slice(db, step.shard.into()),
             Action::Evict => self.engine.evict(db),
             Action::Hold | Action::Mention(_) => {}
+            Action::Expire if self.engine.replication.is_following() => {
+                *self.more_to_expire = self.engine.expire_own_keys(db.reborrow(), step.shard.into());
+            }
             Action::Expire => *self.more_to_expire = db.expire_slice(step.shard.into()),
         }
     }

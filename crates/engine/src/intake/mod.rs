@@ -24,11 +24,12 @@ use crate::registry::{BLOCKING, Control, Registered, Registry, Run};
 use crate::replies::Merge;
 use crate::round::{Action, Round};
 use crate::scripting::{Flavour, Routes, only_reads};
-use crate::session::{Replies, Session};
+use crate::session::{Peer, Replies, Session};
 
 const ALLOW_BUSY: Flags = Flags::parse("allow_busy");
 const FAST: Flags = Flags::parse("fast");
 const LOADING: Flags = Flags::parse("loading");
+pub(crate) const STALE: Flags = Flags::parse("stale");
 const NO_AUTH: Flags = Flags::parse("no_auth");
 const NO_MULTI: Flags = Flags::parse("no_multi");
 
@@ -83,7 +84,7 @@ impl Intake<'_> {
             (Some(Paused::Writes), Some(command)) => self.spreads(command, request.clone()),
             (paused, command) => paused.is_some() && command.is_some(),
         };
-        if !is_covered || self.busy_with.is_some() {
+        if !is_covered || self.busy_with.is_some() || self.session.peer == Peer::Replica {
             self.take(request);
             return None;
         }
@@ -118,7 +119,7 @@ impl Intake<'_> {
         if !command.has_one_key
             || !command.spec.accepts(request.len())
             || !session.login.is_unchecked
-            || self.gate != Gate::Open
+            || (self.gate != Gate::Open && (self.gate != Gate::ReadOnly || command.writes))
             || session.replies != Replies::On
             || self.listens
             || self.busy_with.is_some()
@@ -225,6 +226,7 @@ impl Intake<'_> {
 
     fn may_wait(&self, command: &Registered, request: Range<usize>) -> bool {
         command.spec.flags.has(BLOCKING)
+            && self.session.peer == Peer::Client
             && (command.spec.blocks_if)(self.request(request.start + 1..request.end))
     }
 
@@ -245,7 +247,13 @@ impl Intake<'_> {
             self.check_permissions(command, request.clone())?;
         }
         if self.gate != Gate::Open && self.is_kept_out(command) {
-            return Err(self.engine.persistence.refusal(self.gate));
+            let is_write_to_replica =
+                self.gate == Gate::PrimaryDown && command.writes && self.engine.config().replica_read_only;
+            return Err(self.engine.persistence.refusal(if is_write_to_replica {
+                Gate::ReadOnly
+            } else {
+                self.gate
+            }));
         }
         if self.session.only_subscribes()
             && !spec.name.ends_with("subscribe")
@@ -270,15 +278,20 @@ impl Intake<'_> {
 
     #[cold]
     fn is_kept_out(&self, command: &Registered) -> bool {
-        if self.gate == Gate::Loading {
-            return !command.spec.flags.has(LOADING);
-        }
         let is_exec = matches!(command.run, Run::Control(Control::Exec));
-        if self.gate == Gate::OutOfMemory {
-            return command.spec.flags.has(DENY_OOM) || (is_exec && self.transaction.needs_memory());
+        let writes = command.writes || (is_exec && self.transaction.writes());
+        match self.gate {
+            Gate::Loading => !command.spec.flags.has(LOADING),
+            Gate::PrimaryDown => {
+                !command.spec.flags.has(STALE) || (is_exec && !self.transaction.allows_stale_data())
+            }
+            Gate::OutOfMemory => {
+                command.spec.flags.has(DENY_OOM) || (is_exec && self.transaction.needs_memory())
+            }
+            // As in Redis, PING fails too, so that health checks notice.
+            Gate::SaveFailed | Gate::LogFailing => writes || command.spec.name == "ping",
+            Gate::Open | Gate::ReadOnly | Gate::TooFewReplicas => writes,
         }
-        // As in Redis, PING fails too, so that health checks notice.
-        command.writes || command.spec.name == "ping" || (is_exec && self.transaction.writes())
     }
 
     #[inline]

@@ -15,6 +15,7 @@ use crate::memory::DENY_OOM;
 use crate::registry::{Registered, Run};
 use crate::replies::Merge;
 use crate::round::Action;
+use crate::session::Peer;
 
 /// A connection keeps buffers of this size from one transaction to the next.
 const KEEP_BYTES: usize = 1024;
@@ -56,6 +57,10 @@ impl Transaction {
             let args = std::mem::replace(start, end) + command.name_len..end;
             Some((command, Args::new("", &self.requests, args, &[])))
         })
+    }
+
+    pub fn allows_stale_data(&self) -> bool {
+        self.queued.iter().all(|(command, _)| command.spec.flags.has(super::STALE))
     }
 
     pub fn needs_memory(&self) -> bool {
@@ -155,9 +160,12 @@ impl Intake<'_> {
             State::Open => {}
         }
         let queued = std::mem::take(&mut self.transaction.queued);
+        // Nothing can keep a primary's transaction from running, so its SELECTs need not wait for their place.
+        let is_certain = self.session.peer != Peer::Client;
+        let takes_session =
+            |run| matches!(run, Run::Ordered(_)) || (matches!(run, Run::Local(_)) && !is_certain);
         let needs_session =
-            queued.iter().any(|(command, _)| matches!(command.run, Run::Local(_) | Run::Ordered(_)))
-                || self.is_any_denied(&queued);
+            queued.iter().any(|(command, _)| takes_session(command.run)) || self.is_any_denied(&queued);
         let anchor = if needs_session || !self.watches.is_empty() {
             Some(self.guard(queued.len()))
         } else {

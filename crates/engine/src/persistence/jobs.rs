@@ -1,14 +1,20 @@
 //! Work that needs every shard, between two rounds.
 
 use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
 
+use slotwise_commands::Error;
+use slotwise_replication::Form;
 use slotwise_store::Keyspace;
 use tracing::{info, warn};
 
 use super::{Purpose, Snapshot, load, save_now};
 use crate::Engine;
 use crate::commands::whole_info;
+use crate::replication::{Aim, Arrived};
 use crate::round::lock;
+
+pub(crate) const SHUTDOWN_FAILED: Error = Error::new("ERR Errors trying to SHUTDOWN. Check logs.");
 
 pub(crate) enum Job {
     BeginSave,
@@ -20,7 +26,19 @@ pub(crate) enum Job {
     ReloadLog,
     /// Gives the text of `INFO everything` to this.
     Report(Box<dyn FnOnce(String) + Send>),
+    BeginTransfer(Form),
+    Install(Box<Arrived>),
+    /// See [`Engine::settle_replication`].
+    Replication,
     ShutDown,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Stop {
+    /// Overrides the save points.
+    pub save: Option<bool>,
+    /// Ignores a failure to save.
+    pub is_forced: bool,
 }
 
 impl Engine {
@@ -62,13 +80,29 @@ pub(crate) fn run_jobs(engine: &Engine, db: &mut Keyspace, place: u64, through_r
                 load::reload_log(engine, db).unwrap_or_else(|error| warn!("DEBUG LOADAOF failed: {error}"))
             }
             Job::Report(deliver) => deliver(whole_info(engine, db)),
-            Job::ShutDown => _ = shut_down(engine, db, None, false),
+            Job::BeginTransfer(form) => engine.begin_transfer(db, form, place, through_round),
+            Job::Install(arrived) => engine.install(db, arrived, place),
+            Job::Replication => engine.settle_replication(db, place),
+            // A second signal does not wait for replicas.
+            Job::ShutDown if !engine.is_shutting_down() && begin_shutdown(engine, Stop::default()) => {}
+            Job::ShutDown => _ = shut_down(engine, db, Stop::default()),
         }
     }
 }
 
-/// `save` overrides the save points, and `force` ignores a failure. Returns whether the server stops.
-pub(crate) fn shut_down(engine: &Engine, db: &mut Keyspace, save: Option<bool>, force: bool) -> bool {
+/// Returns false if there are no replicas to wait for. Every shard is held.
+pub(crate) fn begin_shutdown(engine: &Engine, stop: Stop) -> bool {
+    let (config, has_replicas) = (engine.config(), !engine.replication.feed().source.replicas.is_empty());
+    let must_wait = has_replicas && config.shutdown_timeout != 0 && config.replicaof.is_none();
+    if must_wait {
+        info!("Waiting for replicas before shutting down");
+        engine.begin_handover(Aim::ShutDown(stop), Some(Duration::from_secs(config.shutdown_timeout)));
+    }
+    must_wait
+}
+
+/// Returns whether the server stops.
+pub(crate) fn shut_down(engine: &Engine, db: &mut Keyspace, Stop { save, is_forced }: Stop) -> bool {
     let (config, persistence) = (engine.config(), &engine.persistence);
     let log_is_sound = matches!(persistence.relation(), slotwise_persist::Relation::Behind(_))
         && !persistence.log.is_failing();
@@ -76,7 +110,7 @@ pub(crate) fn shut_down(engine: &Engine, db: &mut Keyspace, save: Option<bool>, 
     // Until it has all been loaded, the data in memory must not replace the files.
     if needs_saving && !persistence.loading.load(SeqCst) && !persistence.halted.load(SeqCst) {
         info!("Saving before shutting down");
-        if save_now(engine, db).is_err() && !force {
+        if save_now(engine, db).is_err() && !is_forced {
             warn!(
                 "Not shutting down, since the data could not be saved. SHUTDOWN NOSAVE stops the server regardless"
             );

@@ -7,12 +7,14 @@ use std::time::Duration;
 
 use slotwise_config::Config;
 use slotwise_persist::SnapshotFile;
+use slotwise_replication::Form;
 use tracing::{info, warn};
 
 use super::files::Rewrite;
-use super::snapshot::{Piece, Purpose, Snapshot};
+use super::snapshot::{Purpose, Snapshot};
 use super::{History, Job, Status, save};
 use crate::Engine;
+use crate::replication::Transfer;
 use crate::round::lock;
 
 const IDLE_WAIT: Duration = Duration::from_millis(100);
@@ -28,6 +30,8 @@ pub struct Keeper {
     rewrite: Option<Rewrite>,
     /// After a failure the pieces are still taken, since the shards must finish their walks.
     file: Option<io::Result<SnapshotFile>>,
+    transfer: Option<io::Result<Transfer>>,
+    was_transferring: bool,
 }
 
 impl History {
@@ -40,7 +44,7 @@ impl History {
 
 impl Keeper {
     pub fn new(engine: Arc<Engine>) -> Keeper {
-        Keeper { engine, rewrite: None, file: None }
+        Keeper { engine, rewrite: None, file: None, transfer: None, was_transferring: false }
     }
 
     /// Returns how long it may wait before the next turn, unless it is woken.
@@ -56,6 +60,7 @@ impl Keeper {
         let snapshot = lock(&persistence.snapshot).clone();
         let running = persistence.status().running;
         match (snapshot, running) {
+            (Some(snapshot), Some(Purpose::Transfer(form))) => return self.transfer(&snapshot, form),
             (Some(snapshot), _) => return self.write(&snapshot),
             (None, Some(Purpose::Rewrite)) if self.rewrite.is_none() => self.begin_rewrite(),
             (None, Some(_)) => {}
@@ -86,17 +91,24 @@ impl Keeper {
         drained
     }
 
-    fn start_what_is_due(&self) {
+    fn start_what_is_due(&mut self) {
         let (engine, config) = (&self.engine, self.engine.config());
         let generations = lock(&engine.persistence.files)
             .log
             .as_ref()
             .and_then(|log| Some(log.manifest.as_ref()?.generations.len()));
+        let transfer = engine.due_transfer();
         let mut status = engine.persistence.status();
         if status.running.is_some() {
             return;
         }
-        if status.rewrite_scheduled || self.rewrite_is_due(&status, &config, generations.unwrap_or(0)) {
+        // Replicas that keep failing must not keep the data from being saved.
+        let was_transferring = std::mem::take(&mut self.was_transferring);
+        if let Some(form) = transfer.filter(|_| !was_transferring) {
+            (status.running, self.was_transferring) = (Some(Purpose::Transfer(form)), true);
+            engine.request(Job::BeginTransfer(form));
+        } else if status.rewrite_scheduled || self.rewrite_is_due(&status, &config, generations.unwrap_or(0))
+        {
             engine.start_saving(&mut status, Purpose::Rewrite);
         } else if status.save_scheduled || self.save_is_due(&status, &config) {
             engine.start_saving(&mut status, Purpose::Save);
@@ -150,11 +162,7 @@ impl Keeper {
         });
         let finished = snapshot.drain(engine, |piece| {
             let Ok(open) = file else { return };
-            let outcome = match piece {
-                Piece::Encoded(bytes, version) => open.append(&bytes, version),
-                Piece::Large(db, entry, usage) => open.append_entry(db, entry.view(), usage),
-            };
-            outcome.unwrap_or_else(|error| *file = Err(error));
+            piece.append_to(open).unwrap_or_else(|error| *file = Err(error));
         });
         if !finished {
             return IDLE_WAIT;
@@ -166,6 +174,34 @@ impl Keeper {
             None => save::commit(engine, &mut lock(&engine.persistence.files), file, &snapshot.instant),
         };
         self.end(snapshot.purpose, outcome);
+        Duration::ZERO
+    }
+
+    fn transfer(&mut self, snapshot: &Snapshot, form: Form) -> Duration {
+        let engine = &self.engine;
+        let transfer = self.transfer.get_or_insert_with(|| Transfer::begin(engine, form, &snapshot.instant));
+        let write = |piece| {
+            let Ok(open) = transfer else { return };
+            open.write(piece).unwrap_or_else(|error| *transfer = Err(error));
+        };
+        if engine.is_transfer_backed_up() || !snapshot.drain(engine, write) {
+            return IDLE_WAIT;
+        }
+        let outcome = match self
+            .transfer
+            .take()
+            .expect("it was just set")
+            .and_then(|mut open| Ok((open.finish()?, open)))
+        {
+            Ok((false, open)) => {
+                self.transfer = Some(Ok(open));
+                return Duration::ZERO;
+            }
+            outcome => outcome.map(drop),
+        };
+        engine.end_transfer(outcome);
+        *lock(&engine.persistence.snapshot) = None;
+        engine.persistence.status().running = None;
         Duration::ZERO
     }
 
@@ -197,7 +233,7 @@ impl Keeper {
         history.count += 1;
         history.last_duration = Some(self.engine.host.uptime() - history.last_start);
         match (purpose, outcome) {
-            (Purpose::Save, _) => {}
+            (Purpose::Save | Purpose::Transfer(_), _) => {}
             (Purpose::Rewrite, Ok(())) => {
                 info!("The append-only log has been rewritten");
                 history.failures_in_a_row = 0;

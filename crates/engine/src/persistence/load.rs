@@ -1,6 +1,6 @@
 //! Reads the files into shards of its own, and only then gives the data to the running ones.
 
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, BufRead};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use slotwise_config::Config;
 use slotwise_persist::{FileReader, Folder, Manifest, PassedOver, Recovered, RedisAof, Source, at, recover};
+use slotwise_replication::Point;
 use slotwise_store::{Effects, EntryRef, Key, Keyspace, Shard, UnixMs};
 use tracing::{info, warn};
 
@@ -32,7 +33,7 @@ pub(crate) struct Progress {
     last_report: Duration,
 }
 
-pub(super) struct Data {
+pub(crate) struct Data {
     pub shards: Vec<Option<Box<Shard>>>,
     pub functions: Libraries,
 }
@@ -41,6 +42,15 @@ struct Loader<'a> {
     engine: &'a Engine,
     config: Arc<Config>,
     data: Data,
+    /// The place in a stream that the data is at, if that is known.
+    point: Option<Point>,
+}
+
+impl Data {
+    pub fn install(mut self, engine: &Engine, db: &mut Keyspace) {
+        db.replace_data(&mut self.shards);
+        engine.scripts.replace_libraries(self.functions);
+    }
 }
 
 impl Engine {
@@ -64,9 +74,13 @@ impl Engine {
         let passed_over = PassedOver::find(&log.folder, &source, &config)?;
         let recovered = match &source {
             Source::Nothing => None,
-            Source::Snapshot(path) => loader.snapshot(path, loader.now_ms()).map(|()| None)?,
+            Source::Snapshot(path) => loader.starting_snapshot(path).map(|()| None)?,
             Source::Log(manifest) => Some(loader.log(&log.folder, manifest)?),
             Source::RedisLog(redis_log) => loader.redis_log(redis_log).map(|()| None)?,
+        };
+        let point = match &recovered {
+            Some(recovered) => log.folder.take_note().and_then(|note| noted_point(&note, recovered)),
+            None => loader.point.filter(|_| matches!(source, Source::Snapshot(_))),
         };
         let Data { mut shards, functions } = loader.data;
         self.scripts.replace_libraries(functions);
@@ -84,7 +98,15 @@ impl Engine {
             });
         }
         self.persistence.status().last_save_unix = self.host.unix_time();
+        if let Some(point) = point.filter(|point| point.db < self.db_count) {
+            self.order.with_last_number(|through_round| self.begin_stream(point, through_round));
+            // Replicas may have got further in that stream than the files.
+            if !self.replication.is_following() {
+                self.change_source(|source| source.rename(self.new_replication_id(), self.host.uptime()));
+            }
+        }
         self.persistence.loading.store(false, SeqCst);
+        self.hurry_replication();
         if !matches!(source, Source::Nothing) {
             info!("DB loaded from disk: {:.3} seconds", (self.host.uptime() - started).as_secs_f64());
         }
@@ -103,7 +125,7 @@ impl Engine {
             let base = write_shards(
                 self,
                 rewrite.base_path.clone(),
-                &Instant::now(self, std::iter::empty()),
+                &Instant::now(self, &mut Keyspace::new(&mut [], &mut Effects::default(), 0, 0)),
                 shards,
             )?;
             return log.finish_rewrite(self, rewrite, base, 0);
@@ -117,13 +139,30 @@ impl Engine {
     }
 }
 
+/// Reads what [`Engine::close_log`] wrote, if the log has not changed since.
+fn noted_point(note: &str, Recovered { manifest, through, .. }: &Recovered) -> Option<Point> {
+    match note.strip_prefix(&format!("{} {through} ", manifest.id))?.split(' ').collect::<Vec<_>>()[..] {
+        [id, offset, db] => Point::parse(id, offset, db),
+        _ => None,
+    }
+}
+
+/// Loads a primary's snapshot, with the keys that have expired: the primary says when they go.
+pub(crate) fn load_transferred(
+    engine: &Engine,
+    reader: &mut impl BufRead,
+) -> io::Result<(Data, Option<Point>)> {
+    let mut loader = Loader::new(engine);
+    loader.rdb(reader, 0).map(|()| (loader.data, loader.point))
+}
+
 /// DEBUG RELOAD. With a policy for names that are taken, the snapshot is added to the data.
 pub(crate) fn reload_snapshot(engine: &Engine, db: &mut Keyspace, adding: Option<Policy>) -> io::Result<()> {
     let mut loader = Loader::new(engine);
     loader.snapshot(&loader.config.dir.join(&loader.config.dbfilename), db.now())?;
     match adding {
         Some(policy) => return loader.add_to(db, policy),
-        None => loader.install(db),
+        None => loader.data.install(engine, db),
     }
     Ok(())
 }
@@ -135,7 +174,7 @@ pub(super) fn reload_log(engine: &Engine, db: &mut Keyspace) -> io::Result<()> {
     let manifest = log.manifest.as_ref().filter(|manifest| manifest.is_usable());
     let mut loader = Loader::new(engine);
     loader.log(&log.folder, manifest.ok_or(io::Error::other("there is no append-only log"))?)?;
-    loader.install(db);
+    loader.data.install(engine, db);
     Ok(())
 }
 
@@ -152,16 +191,12 @@ impl<'a> Loader<'a> {
                 functions: Libraries::default(),
             },
             config,
+            point: None,
         }
     }
 
     fn now_ms(&self) -> UnixMs {
         self.engine.host.unix_time().as_millis() as UnixMs
-    }
-
-    fn install(mut self, db: &mut Keyspace) {
-        db.replace_data(&mut self.data.shards);
-        self.engine.scripts.replace_libraries(self.data.functions);
     }
 
     fn add_to(self, db: &mut Keyspace, policy: Policy) -> io::Result<()> {
@@ -199,7 +234,14 @@ impl<'a> Loader<'a> {
         self.rdb(&mut FileReader::open(&*disk, path)?, expired_before).map_err(at(path))
     }
 
-    fn rdb(&mut self, reader: &mut BufReader<FileReader>, expired_before: UnixMs) -> io::Result<()> {
+    /// Where a stream may go on, keys must leave through it.
+    fn starting_snapshot(&mut self, path: &Path) -> io::Result<()> {
+        let fields = slotwise_rdb::read_aux(&mut FileReader::open(&*self.engine.host.disk(), path)?);
+        let has_stream = fields.is_ok_and(|fields| Point::from_fields(&fields).is_some());
+        self.snapshot(path, if has_stream { 0 } else { self.now_ms() })
+    }
+
+    fn rdb(&mut self, reader: &mut impl BufRead, expired_before: UnixMs) -> io::Result<()> {
         let (engine, mut reported) = (self.engine, 0);
         let options =
             slotwise_rdb::Options { now: self.now_ms(), expired_before, threads: engine.host.parallelism() };
@@ -209,6 +251,7 @@ impl<'a> Loader<'a> {
         self.data.functions.load_saved(engine, &loaded.functions).map_err(|error| {
             io::Error::other(format!("a library in it fails: {}", String::from_utf8_lossy(error.message())))
         })?;
+        self.point = Point::from_fields(&loaded.aux);
         let load = &mut engine.persistence.status().load;
         (load.keys_loaded, load.keys_expired) = (loaded.keys, loaded.expired);
         Ok(())
@@ -280,10 +323,9 @@ fn advance(engine: &Engine, bytes: u64) {
     load.loaded_bytes += bytes;
     if now >= load.last_report + REPORT_INTERVAL {
         load.last_report = now;
-        info!(
-            "Loading: {}% of {} MB",
-            load.loaded_bytes * 100 / load.total_bytes.max(1),
-            load.total_bytes >> 20
-        );
+        match (load.loaded_bytes * 100).checked_div(load.total_bytes) {
+            Some(percent) => info!("Loading: {percent}% of {} MB", load.total_bytes >> 20),
+            None => info!("Loading: {} MB so far", load.loaded_bytes >> 20),
+        }
     }
 }

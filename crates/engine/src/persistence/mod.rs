@@ -16,14 +16,16 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
-pub(crate) use jobs::{Job, run_jobs, shut_down};
+pub(crate) use jobs::{Job, SHUTDOWN_FAILED, Stop, begin_shutdown, run_jobs, shut_down};
 pub use keeper::Keeper;
-pub(crate) use load::reload_snapshot;
-pub(crate) use save::save_now;
+pub(crate) use load::{Data, load_transferred, reload_snapshot};
+pub(crate) use replay::first_error;
+pub(crate) use save::{create_file, save_now};
 use slotwise_commands::Error;
 use slotwise_config::{ApplyError, Config};
 use slotwise_persist::{Log, Relation};
-pub(crate) use snapshot::{Batch, Purpose, Snapshot};
+use slotwise_replication::Point;
+pub(crate) use snapshot::{Batch, Instant, Piece, Purpose, Snapshot};
 
 use crate::round::lock;
 use crate::{Background, Engine};
@@ -96,6 +98,9 @@ pub(crate) enum Gate {
     SaveFailed,
     LogFailing,
     OutOfMemory,
+    ReadOnly,
+    PrimaryDown,
+    TooFewReplicas,
 }
 
 impl Persistence {
@@ -147,6 +152,11 @@ impl Persistence {
         match gate {
             Gate::Open => unreachable!("an open gate refuses nothing"),
             Gate::OutOfMemory => crate::memory::OUT_OF_MEMORY,
+            Gate::ReadOnly => Error::new("READONLY You can't write against a read only replica."),
+            Gate::PrimaryDown => {
+                Error::new("MASTERDOWN Link with MASTER is down and replica-serve-stale-data is set to 'no'.")
+            }
+            Gate::TooFewReplicas => Error::new("NOREPLICAS Not enough good replicas to write."),
             Gate::Loading => Error::new("LOADING Redis is loading the dataset in memory"),
             Gate::SaveFailed => Error::new(
                 "MISCONF Redis is configured to save RDB snapshots, but it's currently unable to persist to disk. \
@@ -157,6 +167,11 @@ impl Persistence {
                 format!("MISCONF Errors writing to the AOF file: {cause}").into()
             }
         }
+    }
+
+    /// Whether a restart would find this round in the log, even after a power loss.
+    pub fn has_synced(&self, round: u64) -> bool {
+        self.log.synced() >= round && matches!(self.relation(), Relation::Behind(_))
     }
 
     /// As of each shard's last part.
@@ -185,6 +200,7 @@ impl Engine {
     pub fn sync_turn(&self, segment: usize) -> Option<Duration> {
         let wait = self.persistence.log.maintain(segment, || self.host.uptime());
         self.ring_acknowledged();
+        self.announce_news(|core| self.ring(core));
         wait
     }
 
@@ -218,6 +234,7 @@ impl Engine {
         let (scheduled, history) = match purpose {
             Purpose::Save => (&mut status.save_scheduled, &mut status.saves),
             Purpose::Rewrite => (&mut status.rewrite_scheduled, &mut status.rewrites),
+            Purpose::Transfer(_) => unreachable!("the keeper starts it"),
         };
         *scheduled = status.running.is_some();
         if status.running.is_none() {
@@ -225,7 +242,7 @@ impl Engine {
             match purpose {
                 Purpose::Save => self.request(Job::BeginSave),
                 // Its files come first.
-                Purpose::Rewrite => self.host.wake_background(Background::Keeper),
+                _ => self.host.wake_background(Background::Keeper),
             }
         }
     }
@@ -258,6 +275,26 @@ impl Engine {
             }
             _ => {}
         }
+    }
+
+    /// The data has been replaced. What is on disk stays the log until a new one has its base.
+    pub(crate) fn restart_log(&self) {
+        self.persistence.log.disable();
+        self.host.wake_background(Background::Keeper);
+    }
+
+    /// Follows the end of every core. The next start can then go on with the stream from here.
+    pub fn close_log(&self) -> std::io::Result<()> {
+        self.sync_log()?;
+        let (last_number, relation) = (self.order.last_number(), self.persistence.relation());
+        let feed = self.replication.feed();
+        let point = feed.source.point().filter(|_| feed.through_round == last_number);
+        drop(feed);
+        let (Some(Point { id, offset, db }), Relation::Behind(log_id)) = (point, relation) else {
+            return Ok(());
+        };
+        let note = format!("{log_id} {} {id} {offset} {db}", self.last_logged_round());
+        lock(&self.persistence.files).log.as_ref().map_or(Ok(()), |log| log.folder.leave_note(&note))
     }
 
     /// Makes every round that has run durable.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use slotwise_config::{ApplyError, Config};
 use slotwise_persist::Disk;
-use slotwise_resp::Frame;
+use slotwise_resp::{Frame, Reply};
 use slotwise_store::Garbage;
 
 use super::load::Data;
@@ -19,7 +19,6 @@ pub(super) struct Replay {
     core: Core,
     client: ConnectionId,
     unreported_bytes: u64,
-    replies: Vec<u8>,
 }
 
 impl Replay {
@@ -33,6 +32,8 @@ impl Replay {
         let config = Config {
             requirepass: Vec::new(),
             appendonly: false,
+            replicaof: None,
+            min_replicas_to_write: 0,
             renamed_commands: Vec::new(),
             proto_max_bulk_len: u32::MAX as usize,
             client_query_buffer_limit: usize::MAX,
@@ -55,8 +56,7 @@ impl Replay {
         exchange(data);
         let admitted = engine.admit(Origin::default()).expect("there is room for one client");
         let mut core = Core::new(engine.clone(), admitted.core);
-        let mut replay =
-            Replay { client: core.connect(admitted), core, unreported_bytes: 0, replies: Vec::new() };
+        let mut replay = Replay { client: core.connect(admitted), core, unreported_bytes: 0 };
         let result = read(&mut replay)?;
         replay.run_round()?;
         exchange(data);
@@ -87,10 +87,9 @@ impl Replay {
                     return Err(io::Error::other("a command in it is too large, or closes the connection"));
                 }
             };
-            self.replies.clear();
-            reply.pieces().for_each(|piece| self.replies.extend_from_slice(piece));
+            let error = first_error(&reply);
             self.core.recycle(reply);
-            if let Some(error) = first_error(&self.replies) {
+            if let Some(error) = error {
                 let error = String::from_utf8_lossy(&error);
                 return Err(io::Error::other(format!(
                     "a command in it fails, so loading it would lose data: {error}"
@@ -100,7 +99,7 @@ impl Replay {
     }
 }
 
-fn first_error(mut replies: &[u8]) -> Option<Vec<u8>> {
+pub(crate) fn first_error(replies: &Reply) -> Option<Vec<u8>> {
     fn within(reply: Frame) -> Option<Vec<u8>> {
         match reply {
             Frame::Error(message) => Some(message),
@@ -109,9 +108,11 @@ fn first_error(mut replies: &[u8]) -> Option<Vec<u8>> {
         }
     }
     // Most replies hold no minus sign at all.
-    if !replies.contains(&b'-') {
+    if !replies.pieces().any(|piece| piece.contains(&b'-')) {
         return None;
     }
+    let whole = replies.pieces().collect::<Vec<_>>().concat();
+    let mut replies = &whole[..];
     std::iter::from_fn(|| Frame::parse(&mut replies).ok().flatten()).find_map(within)
 }
 
@@ -133,6 +134,8 @@ impl Host for Stopped {
     fn wake(&self, _: usize) {}
 
     fn wake_background(&self, _: Background) {}
+
+    fn dial(&self, _: crate::Dial) {}
 
     fn is_connected(&self, _: i32) -> bool {
         true

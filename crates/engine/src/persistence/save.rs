@@ -67,14 +67,14 @@ impl PieceEncoder {
     }
 }
 
-pub(super) fn create_file(
+pub(crate) fn create_file(
     engine: &Engine,
     path: PathBuf,
     writer: &str,
     instant: &Instant,
 ) -> io::Result<SnapshotFile> {
     let mut file = SnapshotFile::create(engine.host.disk(), path, writer, &engine.config())?;
-    file.describe(instant.unix_time.as_secs(), instant.relation, &instant.functions)?;
+    file.describe(instant.fields(), &instant.functions)?;
     Ok(file)
 }
 
@@ -112,7 +112,7 @@ pub(super) fn write_shards(
 pub(crate) fn save_now(engine: &Engine, db: &mut Keyspace) -> io::Result<()> {
     // Held throughout, so that what the snapshot says of the log is still true when it is put in place.
     let files = &mut lock(&engine.persistence.files);
-    let instant = Instant::now(engine, db.held());
+    let instant = Instant::now(engine, db);
     let file = files
         .claim_snapshot(engine)
         .and_then(|path| write_shards(engine, path, &instant, db.held().collect()));

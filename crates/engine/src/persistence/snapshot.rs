@@ -7,7 +7,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use slotwise_persist::Relation;
+use slotwise_persist::{Relation, SnapshotFile};
+use slotwise_replication::{Form, Point};
 use slotwise_store::{Entry, Keyspace, Shard, Usage};
 
 use super::save::PieceEncoder;
@@ -25,9 +26,11 @@ pub(crate) enum Purpose {
     Save,
     /// A new base for the append-only log.
     Rewrite,
+    /// For replicas.
+    Transfer(Form),
 }
 
-pub(super) enum Piece {
+pub(crate) enum Piece {
     /// Whole keys, and the RDB version that they need.
     Encoded(Vec<u8>, u32),
     /// To be streamed from its database.
@@ -35,21 +38,37 @@ pub(super) enum Piece {
 }
 
 /// What was true at a snapshot's instant.
-pub(super) struct Instant {
+pub(crate) struct Instant {
     pub unix_time: Duration,
     pub changes: u64,
     pub relation: Relation,
     pub functions: Vec<Vec<u8>>,
+    pub point: Option<Point>,
 }
 
 impl Instant {
-    pub fn now<'a>(engine: &Engine, shards: impl Iterator<Item = &'a mut Shard>) -> Instant {
+    /// `db` holds every shard, or none before the server has begun.
+    pub fn now(engine: &Engine, db: &mut Keyspace) -> Instant {
         Instant {
             unix_time: engine.host.unix_time(),
-            changes: shards.map(|shard| shard.stats.changes).sum(),
+            changes: db.held().map(|shard| shard.stats.changes).sum(),
             relation: engine.persistence.relation(),
             functions: engine.scripts.libraries().sources(),
+            // The stream lacks what this round has written so far.
+            point: engine.replication.feed().source.point().filter(|_| db.effects.journal.is_empty()),
         }
+    }
+
+    /// The aux fields of its snapshot.
+    pub fn fields(&self) -> Vec<(&'static str, String)> {
+        let own = [
+            ("redis-ver", crate::REDIS_VERSION.into()),
+            ("redis-bits", "64".into()),
+            ("ctime", self.unix_time.as_secs().to_string()),
+            ("slotwise-ver", env!("CARGO_PKG_VERSION").into()),
+            (Relation::FIELD, self.relation.to_text()),
+        ];
+        own.into_iter().chain(self.point.iter().flat_map(Point::to_fields)).collect()
     }
 }
 
@@ -72,6 +91,13 @@ pub(crate) struct Batch {
 }
 
 impl Piece {
+    pub fn append_to(self, file: &mut SnapshotFile) -> std::io::Result<()> {
+        match self {
+            Piece::Encoded(bytes, version) => file.append(&bytes, version),
+            Piece::Large(db, entry, usage) => file.append_entry(db, entry.view(), usage),
+        }
+    }
+
     fn weight(&self) -> usize {
         match self {
             Piece::Encoded(bytes, _) => bytes.capacity(),
@@ -81,11 +107,16 @@ impl Piece {
 }
 
 impl Snapshot {
-    pub(super) fn begin(engine: &Engine, db: &mut Keyspace, purpose: Purpose, through_round: u64) {
+    pub(crate) fn begin(engine: &Engine, db: &mut Keyspace, purpose: Purpose, through_round: u64) {
         db.held().for_each(Shard::begin_snapshot);
+        let mut instant = Instant::now(engine, db);
+        if let Purpose::Transfer(form) = purpose {
+            instant.relation = Relation::Alone;
+            instant.functions.retain(|_| !form.omits_functions);
+        }
         *lock(&engine.persistence.snapshot) = Some(Arc::new(Snapshot {
             purpose,
-            instant: Instant::now(engine, db.held()),
+            instant,
             through_round,
             began: engine.host.uptime(),
             keys: (0..engine.db_count).map(|number| db.db_stats(number).keys).sum(),

@@ -61,7 +61,7 @@ impl<'a> ScriptCall<'a> {
 
     #[inline]
     pub(super) fn may_write(&self) -> Outcome {
-        match self.engine.persistence.gate(self.db.settings()) {
+        match self.engine.write_gate(self.db.settings()) {
             Gate::Open => Ok(()),
             gate => Err(self.engine.persistence.refusal(gate)),
         }

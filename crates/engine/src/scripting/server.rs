@@ -8,12 +8,15 @@ use slotwise_commands::table::Flags as CommandFlags;
 use slotwise_commands::{Args, Error, Outcome};
 use slotwise_resp::{Mark, Reply, Requests};
 use slotwise_script::{Flags, Host, Input, LogLevel, Propagation, Server, Verdict};
+use slotwise_store::Audience;
 
 use super::confinement::{DeclaredKeys, needs_only};
 use super::running::Progress;
 use super::{Flavour, Running, ScriptCall};
+use crate::intake::STALE;
 use crate::memory::{DENY_OOM, OUT_OF_MEMORY};
 use crate::observe::Mishap;
+use crate::persistence::Gate;
 use crate::registry::Registered;
 use crate::round::lock;
 
@@ -43,7 +46,9 @@ pub(crate) struct Invocation<'a, 'call> {
     has_written: bool,
     /// As of its start. Only a script without a shebang is refused command by command.
     is_out_of_memory: bool,
-    is_journalled: bool,
+    /// The data may be out of date, and only some commands may see it.
+    is_stale: bool,
+    audience: Audience,
     /// TIME's reply, since time stands still in a script.
     time: Vec<u8>,
     running: Option<Arc<Running>>,
@@ -59,7 +64,14 @@ impl<'a, 'call> Invocation<'a, 'call> {
         flags: Option<Flags>,
         mut access: Access,
     ) -> Result<Self, Error> {
+        let is_stale = call.engine.replication.gate(call.db.settings()) == Gate::PrimaryDown;
         match flags {
+            None if is_stale => return Err(call.engine.persistence.refusal(Gate::PrimaryDown)),
+            Some(flags) if is_stale && !flags.has(Flags::ALLOW_STALE) => {
+                return Err(Error::new(
+                    "MASTERDOWN Link with MASTER is down, replica-serve-stale-data is set to 'no' and 'allow-stale' flag is not set on the script.",
+                ));
+            }
             Some(flags) if flags.has(Flags::NO_WRITES) => access = Access::ReadOnly,
             Some(_) if access == Access::ReadOnly => {
                 return Err(Error::new("ERR Can not execute a script with write flag using *_ro command."));
@@ -80,7 +92,8 @@ impl<'a, 'call> Invocation<'a, 'call> {
             access,
             declared_keys: is_confined.then(|| DeclaredKeys::new(input.args.clone().take(input.key_count))),
             has_written: false,
-            is_journalled: true,
+            is_stale,
+            audience: Audience::All,
             time: Vec::new(),
             running: None,
         })
@@ -109,6 +122,9 @@ impl<'a, 'call> Invocation<'a, 'call> {
         {
             return Err(Error::new("ERR This Redis command is not allowed from script"));
         }
+        if self.is_stale && !command.spec.flags.has(STALE) {
+            return Err(Error::new("ERR Can not execute the command on a stale replica"));
+        }
         if let Some(caller) = self.call.caller {
             caller.check_scripted(self.call.engine, &command.request(whole.clone()))?;
         }
@@ -136,10 +152,9 @@ impl<'a, 'call> Invocation<'a, 'call> {
         if name == "time" {
             return self.time(command, request, reply);
         }
-        let is_logged = self.call.db.effects.journalling;
-        self.call.db.effects.journalling &= self.is_journalled;
+        self.call.db.effects.journal.audience = self.audience;
         let outcome = self.call.run(command, request, reply);
-        self.call.db.effects.journalling = is_logged;
+        self.call.db.effects.journal.audience = Audience::All;
         outcome
     }
 
@@ -234,6 +249,11 @@ impl Server for Invocation<'_, '_> {
     }
 
     fn set_propagation(&mut self, to: Propagation) {
-        self.is_journalled = to.aof;
+        self.audience = match (to.aof, to.replicas) {
+            (true, true) => Audience::All,
+            (true, false) => Audience::Log,
+            (false, true) => Audience::Replicas,
+            (false, false) => Audience::Nobody,
+        };
     }
 }

@@ -113,6 +113,11 @@ impl Log {
         self.acknowledged.load(SeqCst)
     }
 
+    /// Rounds up to this one are durable.
+    pub fn synced(&self) -> u64 {
+        self.synced.load(SeqCst)
+    }
+
     /// The disk is failing or far behind, so replies to reads should not wait for it.
     #[inline]
     pub fn is_stalled(&self) -> bool {

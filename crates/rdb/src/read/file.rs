@@ -22,6 +22,8 @@ use crate::format::{HEADER_BYTES, opcode, version};
 
 /// A shorter run is not worth another thread's waking.
 const MIN_SHARED_BYTES: usize = 4096;
+/// Old files have a field for every cached script.
+const MAX_AUX_FIELDS: usize = 64;
 /// One reader cannot keep more threads busy.
 const MAX_THREADS: usize = 32;
 
@@ -41,6 +43,8 @@ pub struct Loaded {
     pub expired: u64,
     /// The source of each library.
     pub functions: Vec<Vec<u8>>,
+    /// The names and values of its first aux fields.
+    pub aux: Vec<(Vec<u8>, Vec<u8>)>,
 }
 
 #[derive(Clone, Copy)]
@@ -108,10 +112,11 @@ pub fn load(
             let help = move || drain(loader, &runs).inspect_err(|_| has_failed.store(true, Relaxed));
             helpers.push(thread::Builder::new().name("load".into()).spawn_scoped(scope, help)?);
         }
-        let (mut loader, functions) = (new_loader(), Vec::new());
-        let file = File { source, header, db: 0, db_count, functions };
+        let mut loader = new_loader();
+        let file = File { source, header, db: 0, db_count, found: Loaded::default() };
         let own = file.read(&mut loader, queue, has_failed);
-        let own = own.and_then(|functions| Ok(Loaded { functions, ..drain(loader, &runs)? }));
+        let own = own
+            .and_then(|Loaded { functions, aux, .. }| Ok(Loaded { functions, aux, ..drain(loader, &runs)? }));
         let others = helpers.into_iter().map(|helper| helper.join().expect("no loader panics"));
         Ok([own].into_iter().chain(others).collect())
     })?;
@@ -128,7 +133,8 @@ fn sum(outcomes: Vec<Result<Loaded, Failure>>) -> Result<Loaded, Failure> {
     let (mut total, mut failures) = (Loaded::default(), Vec::new());
     for outcome in outcomes {
         match outcome {
-            Ok(Loaded { keys, expired, functions }) => {
+            Ok(Loaded { keys, expired, functions, aux }) => {
+                total.aux.extend(aux);
                 total.keys += keys;
                 total.expired += expired;
                 total.functions.extend(functions);
@@ -144,7 +150,7 @@ struct File<'a, R> {
     header: Header,
     db: usize,
     db_count: usize,
-    functions: Vec<Vec<u8>>,
+    found: Loaded,
 }
 
 enum Next {
@@ -154,13 +160,13 @@ enum Next {
 }
 
 impl<R: BufRead> File<'_, R> {
-    /// Reads to the end, or until another thread has failed. Returns the functions.
+    /// Reads to the end, or until another thread has failed. Returns what is not a key.
     fn read(
         mut self,
         loader: &mut Loader,
         queue: Sender<Run<Vec<u8>>>,
         has_failed: &AtomicBool,
-    ) -> Result<Vec<Vec<u8>>, Failure> {
+    ) -> Result<Loaded, Failure> {
         while !has_failed.load(Relaxed) {
             let offset = self.source.offset();
             match self.other_record().map_err(|fault| fault.at(offset))? {
@@ -169,7 +175,7 @@ impl<R: BufRead> File<'_, R> {
                 Next::End => break,
             }
         }
-        Ok(self.functions)
+        Ok(self.found)
     }
 
     fn keys(&mut self, loader: &mut Loader, queue: &Sender<Run<Vec<u8>>>) -> Result<(), Failure> {
@@ -204,8 +210,11 @@ impl<R: BufRead> File<'_, R> {
         match record {
             opcode::SLOT_INFO => _ = (input.length()?, input.length()?, input.length()?),
             opcode::RESIZE_DB => _ = (input.length()?, input.length()?),
-            opcode::AUX => _ = (input.string()?, input.string()?),
-            opcode::FUNCTION => self.functions.push(input.string()?),
+            opcode::AUX => {
+                self.found.aux.push((input.string()?, input.string()?));
+                self.found.aux.truncate(MAX_AUX_FIELDS);
+            }
+            opcode::FUNCTION => self.found.functions.push(input.string()?),
             opcode::FUNCTION_PRERELEASE => return Err(Fault::PrereleaseFunction),
             opcode::MODULE_AUX => return Err(Fault::Module(Some(input.length()?))),
             opcode::SELECT_DB => match input.length()? {

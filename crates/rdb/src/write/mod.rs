@@ -50,6 +50,17 @@ impl Encoder {
         out.string(value.as_ref())
     }
 
+    /// What comes before any key: aux fields, and the code of libraries.
+    pub fn preamble(
+        &mut self,
+        out: &mut impl Write,
+        fields: Vec<(&str, String)>,
+        functions: &[Vec<u8>],
+    ) -> io::Result<()> {
+        fields.iter().try_for_each(|(name, value)| self.aux(out, name, value))?;
+        functions.iter().try_for_each(|code| self.function(out, code))
+    }
+
     pub fn function(&mut self, out: &mut impl Write, code: &[u8]) -> io::Result<()> {
         let mut out = Output::new(out, self);
         out.needs(version::FUNCTIONS);

@@ -33,7 +33,15 @@ pub(super) fn memory(Sources { call, process }: &mut Sources, out: &mut Fields) 
     out.add_bytes("maxmemory", config.maxmemory);
     out.add("maxmemory_policy", config.maxmemory_policy.name());
     out.add("mem_clients_normal", call.engine.client_bytes());
-    out.add("mem_not_counted_for_evict", discarded.pending_bytes.load(Relaxed));
+    let replication = &call.engine.replication;
+    let (backlog, excess) = (
+        replication.feed().source.backlog().map_or(0, |(_, len)| len),
+        replication.excess_bytes.load(Relaxed),
+    );
+    out.add("mem_replication_backlog", backlog.min(config.repl_backlog_size));
+    out.add("mem_total_replication_buffers", backlog.min(config.repl_backlog_size) + excess);
+    out.add("mem_clients_slaves", excess);
+    out.add("mem_not_counted_for_evict", discarded.pending_bytes.load(Relaxed) + excess);
     out.add("active_defrag_running", u8::from(call.engine.memory.defragmenter.is_running()));
     out.add("lazyfree_pending_objects", discarded.pending_values.load(Relaxed));
     out.add("lazyfreed_objects", discarded.freed_values.load(Relaxed));

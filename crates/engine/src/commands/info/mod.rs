@@ -91,7 +91,8 @@ fn info(call: &mut Call, args: &mut Args) -> Outcome {
 /// `INFO everything`, for no client. `db` holds every shard.
 pub(crate) fn whole_info(engine: &Engine, db: &mut Keyspace) -> String {
     let session = &mut Session::new(0, 0, Origin::default(), engine.access.default_login());
-    let call = &mut Call { db: db.reborrow(), reply: &mut Reply::default(), session, engine };
+    let call =
+        &mut Call { db: db.reborrow(), reply: &mut Reply::default(), session, engine, waiting: &mut None };
     report(call, |title| title != BY_NAME).text().into()
 }
 

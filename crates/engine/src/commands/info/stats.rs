@@ -17,16 +17,8 @@ pub(super) fn stats(from: &mut Sources, out: &mut Fields) {
     out.add("total_reads_processed", from.sum_cores(|core| &core.reads));
     out.add("total_writes_processed", from.sum_cores(|core| &core.writes));
     super::event_loop::cycles(from, out);
-    // Nothing replicates, so these have nothing to count.
-    for field in [
-        "total_net_repl_input_bytes",
-        "total_net_repl_output_bytes",
-        "sync_full",
-        "sync_partial_ok",
-        "sync_partial_err",
-    ] {
-        out.add(field, 0);
-    }
+    out.add("total_net_repl_input_bytes", from.sum_cores(|core| &core.replication_input_bytes));
+    out.add("total_net_repl_output_bytes", from.sum_cores(|core| &core.replication_output_bytes));
     out.add("rejected_connections", engine.connections_refused.get());
     out.add("expired_subkeys", from.sum_shards(|shard| shard.stats.expired_fields));
     out.add("expired_subkeys_active", from.sum_shards(|shard| shard.stats.expired_fields_actively));
@@ -49,6 +41,10 @@ pub(super) fn stats(from: &mut Sources, out: &mut Fields) {
     out.add("tracking_total_keys", tracked_keys);
     out.add("tracking_total_items", readers);
     out.add("tracking_total_prefixes", engine.tracking.trackers().by_prefix.len());
+    let sync_counts = from.call.engine.replication.feed().source.sync_counts;
+    for (name, count) in ["sync_full", "sync_partial_ok", "sync_partial_err"].into_iter().zip(sync_counts) {
+        out.add(name, count);
+    }
     out.add("evicted_clients", from.sum_cores(|core| &core.evicted_clients));
     out.add(
         "client_output_buffer_limit_disconnections",

@@ -1,0 +1,63 @@
+//! Connections that this server opens to others.
+
+use std::io;
+use std::net::{IpAddr, SocketAddr, TcpStream, ToSocketAddrs};
+use std::os::fd::AsRawFd;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crossbeam_channel::Sender;
+use slotwise_config::{Address, Config, os_cause};
+use slotwise_engine::{Dial, Engine, Origin};
+use socket2::{Domain, Socket, TcpKeepalive, Type};
+
+use crate::driver::Message;
+
+/// Waits for the name and for the other side, so no core may call it.
+pub fn connect(address: &Address, config: &Config, timeout: Duration) -> io::Result<TcpStream> {
+    let connect_to = |target: SocketAddr| {
+        let socket = Socket::new(Domain::for_address(target), Type::STREAM, None)?;
+        if !config.bind_source_addr.is_empty() {
+            let source: IpAddr =
+                String::from_utf8_lossy(&config.bind_source_addr).parse().map_err(io::Error::other)?;
+            socket.bind(&SocketAddr::new(source, 0).into())?;
+        }
+        socket.connect_timeout(&target.into(), timeout)?;
+        socket.set_tcp_nodelay(true)?;
+        if config.tcp_keepalive != 0 {
+            socket.set_tcp_keepalive(
+                &TcpKeepalive::new().with_time(Duration::from_secs(config.tcp_keepalive.min(32_767).into())),
+            )?;
+        }
+        Ok(socket.into())
+    };
+    let mut outcome = Err(io::ErrorKind::NotFound.into());
+    for target in (&*address.host, address.port).to_socket_addrs()? {
+        outcome = outcome.or_else(|_| connect_to(target));
+    }
+    outcome
+}
+
+/// Gives a core the connection to a primary, or tells the engine why there is none.
+pub fn dial_primary(engine: Arc<Engine>, dial: Dial, inboxes: Arc<[Sender<Message>]>) {
+    let (generation, reporter) = (dial.generation, engine.clone());
+    let attempt = move || -> io::Result<()> {
+        let socket = connect(&dial.address, &dial.config, Duration::from_secs(dial.config.repl_timeout))?;
+        socket.set_nonblocking(true)?;
+        let (peer, local) = (Some(socket.peer_addr()?), Some(socket.local_addr()?));
+        if let Some(admitted) = engine.admit_primary(
+            generation,
+            Origin { peer, local, socket: socket.as_raw_fd(), ..Origin::default() },
+        ) {
+            let core = admitted.core;
+            _ = inboxes[core].send(Message::Serve(socket.into(), None, admitted));
+            engine.ring(core);
+        }
+        Ok(())
+    };
+    let dial = move || attempt().unwrap_or_else(|error| reporter.lose_link(generation, &os_cause(&error)));
+    std::thread::Builder::new()
+        .name("dialer".into())
+        .spawn(dial)
+        .expect("a replica needs a thread to connect");
+}

@@ -38,6 +38,8 @@ const HELP: &[&str] = &[
     "    Gives a key's address, encoding and idle time.",
     "PANIC",
     "    Ends the process with a report, as a fault would.",
+    "PAUSE-CRON <0 | 1>",
+    "    With 1, periodic housekeeping stops.",
     "PROTOCOL type",
     "    Gives a sample reply of that type.",
     "RELOAD [MERGE] [NOFLUSH] [NOSAVE]",

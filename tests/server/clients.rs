@@ -83,6 +83,7 @@ fn a_pause_holds_writes_and_what_follows_them_and_lets_reads_pass() {
         assert_eq!(operator.text("SCRIPT LOAD 'return 1'").len(), 40);
         operator.check("CLIENT UNPAUSE", "OK");
         assert_eq!(writer.read_many(2).iter().map(show).collect::<Vec<_>>(), ["1", "1"]);
+        operator.check("CLIENT PAUSE 9223372036854775807", "-ERR timeout is out of range");
         operator.check("CLIENT PAUSE 20", "OK");
         operator.check("INCR cat", "2");
         assert_eq!(operator.info("blocked_clients"), "0");

@@ -197,6 +197,9 @@ pub(super) fn pause(call: &mut Call, args: &mut Args) -> Outcome {
     };
     let ms = args.integer_or(Error::new("ERR timeout is not an integer or out of range"))?;
     let ms = u64::try_from(ms).map_err(|_| Error::new("ERR timeout is negative"))?;
+    if call.db.now().saturating_add(ms) > i64::MAX as u64 {
+        return Err(Error::new("ERR timeout is out of range"));
+    }
     call.engine.pause.extend(paused, call.engine.host.uptime().as_millis() as u64 + ms);
     call.session.fence = call.engine.raise_fence();
     call.reply.ok();

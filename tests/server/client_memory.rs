@@ -31,13 +31,22 @@ fn a_client_that_does_not_read_is_held_back_and_loses_nothing() {
 
 #[test]
 fn replies_past_the_limit_are_dropped_as_they_are_made() {
+    drops_replies(100, 300);
+}
+
+#[test]
+fn many_modest_replies_are_dropped_too() {
+    drops_replies(10, 3000);
+}
+
+fn drops_replies(elements: usize, reads: usize) {
     on_every_setup(|server| {
         let (mut greedy, mut other) = (server.client(), server.client());
-        other.pipeline((0..100).map(|_| format!("RPUSH cat {}", "x".repeat(10_000))));
+        other.pipeline((0..elements).map(|_| format!("RPUSH cat {}", "x".repeat(10_000))));
         other.check("CONFIG SET client-output-buffer-limit 'normal 4mb 0 0'", "OK");
         greedy.send_raw(format!(
             "MULTI\r\n{}DEL fox elk ant\r\nSET fox whole\r\nEXEC\r\n",
-            "LRANGE cat 0 -1\r\n".repeat(300)
+            "LRANGE cat 0 -1\r\n".repeat(reads)
         ));
         other.await_info("client_output_buffer_limit_disconnections", "1");
         other.check("GET fox", "whole");

@@ -115,7 +115,7 @@ pub(crate) struct Work {
     pub may_write: bool,
     pub hides_expired: bool,
     pub relay: Option<Relay>,
-    /// For each client, the bytes of its large replies.
+    /// For each client, the bytes that it has added to parts whose output is large.
     pub large_output: Mutex<BTreeMap<u64, usize>>,
     /// The last logged round that this one can have seen, and whether that is this one.
     pub log_round: u64,

@@ -23,6 +23,7 @@ pub struct Machine {
     /// What the allocator and the system are said to report, whatever the engine does.
     pub allocated_bytes: AtomicUsize,
     pub resident_bytes: AtomicUsize,
+    pub usable_bytes: AtomicUsize,
 }
 
 impl Machine {
@@ -36,6 +37,7 @@ impl Machine {
             disk,
             allocated_bytes: AtomicUsize::new(0),
             resident_bytes: AtomicUsize::new(0),
+            usable_bytes: AtomicUsize::new(usize::MAX),
         }
     }
 
@@ -118,7 +120,7 @@ impl Host for Handle {
     }
 
     fn usable_bytes(&self) -> usize {
-        usize::MAX
+        self.0.usable_bytes.load(Relaxed)
     }
 
     fn release_free_memory(&self) {}

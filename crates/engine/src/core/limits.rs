@@ -31,7 +31,9 @@ impl Core {
             return;
         }
         let bytes = connection.input_bytes + arriving;
-        if bytes > self.config.client_query_buffer_limit.min(self.engine.room_for_one_client(bytes))
+        let needed = bytes + connection.transaction.steps_bytes();
+        if bytes > self.config.client_query_buffer_limit
+            || needed > self.engine.room_for_one_client(needed)
             || connection.small_argument_bytes() > MAX_SMALL_ARGUMENT_BYTES
         {
             tracing::warn!(

@@ -148,7 +148,7 @@ impl Runner<Box<Shard>, Work> for Executor<'_> {
                 0
             },
             transaction: None,
-            is_waiting: false,
+            is_uncounted: false,
         }
         .run(steps, ends);
         let nanos = took.as_nanos() as u64;

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use arrayvec::ArrayVec;
 use slotwise_acl::Scene;
-use slotwise_commands::Context;
 use slotwise_commands::table::Prober;
+use slotwise_commands::{Context, Error};
 use slotwise_resp::Mark;
 use slotwise_store::{Place, Prefetch, Probe};
 
@@ -41,8 +41,8 @@ pub(super) struct PartRun<'a> {
     pub skip: u32,
     /// The position of the last transaction that had a guard.
     pub transaction: Option<u32>,
-    /// The last step has begun to wait, and is counted when that ends.
-    pub is_waiting: bool,
+    /// The last step was denied, or has begun to wait and is counted when that ends.
+    pub is_uncounted: bool,
 }
 
 impl PartRun<'_> {
@@ -57,16 +57,17 @@ impl PartRun<'_> {
             let mut batch = steps.split_off(..self.prefetch(steps)).expect("those steps are there");
             while !batch.is_empty() {
                 let is_skipped = self.skip > 0;
-                let quick = batch.iter().take_while(|&&at| !is_skipped && work.steps[at as usize].is_quick);
+                let all_run = !(is_skipped | self.is_stale);
+                let quick = batch.iter().take_while(|&&at| all_run && work.steps[at as usize].is_quick);
                 let timed = batch.split_off(..quick.count().max(1)).expect("those steps are there");
                 let (start, len) = (self.cx.reply.mark(), self.cx.reply.len());
                 ends.extend(timed.iter().map(|&at| self.run_step(at)));
                 self.cx.db.reveal_hidden();
-                if let bytes @ NOTABLE_BYTES.. = self.cx.reply.len() - len {
-                    self.review_output(timed, start, bytes, ends);
+                if self.cx.reply.len() >= NOTABLE_BYTES {
+                    self.review_output(timed, start, self.cx.reply.len() - len, ends);
                 }
                 let began = std::mem::replace(&mut started, self.engine.host.uptime());
-                if !(is_skipped || std::mem::take(&mut self.is_waiting)) {
+                if !(is_skipped || std::mem::take(&mut self.is_uncounted)) {
                     self.account(timed, started - began);
                 }
             }
@@ -233,6 +234,11 @@ impl PartRun<'_> {
         }
     }
 
+    fn deny(&mut self, denial: &Error) {
+        self.is_uncounted = true;
+        self.cx.reply.error(denial.message());
+    }
+
     fn command(&mut self, command: &'static Registered, step: &Step) {
         let mut lent = step.session.map(|at| lock(&self.work.sessions[at as usize].session));
         let mut session = lent.as_mut().map(|lent| lent.as_deref_mut().expect("the session is still lent"));
@@ -243,7 +249,7 @@ impl PartRun<'_> {
             match self.recheck.check(self.engine, self.work, self.cx.db.effects.step as usize, command, scene)
             {
                 Ok(caller) => rechecked = Some(caller),
-                Err(denial) => return self.cx.reply.error(denial.message()),
+                Err(denial) => return self.deny(&denial),
             }
         }
         // RESET, which everyone may run, also stands for a listener's leaving, and then has no request.
@@ -253,7 +259,7 @@ impl PartRun<'_> {
             let request = command.request(self.work.args("", step).with_name(command.name_len));
             if let Err(denial) = session.check_again(self.engine, &request, scene) {
                 self.engine.observers.count_error(Some(command), Mishap::Refused, denial.message());
-                return self.cx.reply.error(denial.message());
+                return self.deny(&denial);
             }
         }
         let mut tracking = step.tracker.map_or((0, false), |at| self.work.trackers[at as usize]);
@@ -290,7 +296,7 @@ impl PartRun<'_> {
         self.find_observers();
         self.is_stale = self.work.logins.are_stale(self.engine);
         if let Some(wait) = self.cx.waiting.take() {
-            self.is_waiting = true;
+            self.is_uncounted = true;
             blocking::block(self.engine, &mut self.cx.db, session, command, args, wait);
         }
     }

@@ -148,7 +148,8 @@ impl Intake<'_> {
             may_wait: false,
             leaves_no_trace: self.session.leaves_no_trace,
             is_queued: false,
-            is_quick: matches!(action, Action::Command(command) if command.is_quick) && !self.in_detail,
+            is_quick: matches!(action, Action::Command(command) if command.is_quick)
+                && !(self.in_detail | self.lending),
             continues: false,
             tracker: self.tracker,
             session: self.lending.then_some(work.sessions.len() as u32),

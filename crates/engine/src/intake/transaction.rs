@@ -19,6 +19,8 @@ use crate::session::Peer;
 
 /// A connection keeps buffers of this size from one transaction to the next.
 const KEEP_BYTES: usize = 1024;
+/// About what EXEC takes for each command: its step, its key's place, and the bookkeeping of its reply.
+const STEP_BYTES: usize = 160;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum State {
@@ -45,6 +47,11 @@ impl Transaction {
 
     pub fn queued_count(&self) -> Option<usize> {
         self.is_open().then_some(self.queued.len())
+    }
+
+    /// The memory that EXEC will need beyond the arguments, which for short commands is several times theirs.
+    pub fn steps_bytes(&self) -> usize {
+        self.queued.len() * STEP_BYTES
     }
 
     pub fn writes(&self) -> bool {

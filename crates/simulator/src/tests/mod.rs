@@ -1,3 +1,4 @@
+mod client_memory;
 mod damage;
 mod faults;
 mod permissions;

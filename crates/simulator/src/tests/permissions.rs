@@ -45,6 +45,8 @@ fn a_denied_command_does_nothing_on_any_shard() {
         assert_eq!(ask("EXISTS x"), "0");
         let stats = ask("INFO stats");
         assert!(stats.contains("acl_access_denied_key:5") && stats.contains("total_error_replies:5"));
+        let calls = ask("INFO commandstats");
+        assert!(calls.contains("cmdstat_set:calls=0,") && calls.contains("cmdstat_mset:calls=1,"), "{calls}");
     });
 }
 
@@ -58,6 +60,11 @@ fn transactions_scripts_and_messages_are_denied_too() {
     });
     overtaken("ACL SETUSER ann -mset", &["MULTI", "MSET a 1 b 1 c 1", "INCR a", "EXEC"], |replies, ask| {
         assert!(replies[3].contains("NOPERM") && replies[3].ends_with(" 1]"), "{replies:?}");
+        let calls = ask("INFO commandstats");
+        assert!(
+            calls.contains("cmdstat_mset:calls=0,") && calls.contains("cmdstat_incr:calls=1,"),
+            "{calls}"
+        );
         assert_eq!(ask("DBSIZE"), "1");
     });
 }

@@ -5,6 +5,7 @@ mod fanout;
 mod load;
 mod measure;
 mod persistence;
+mod replication;
 mod replies;
 mod report;
 mod suites;

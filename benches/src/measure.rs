@@ -86,6 +86,28 @@ pub fn side_by_side(
     if let Some(cost) = case.cost {
         return servers.iter_mut().map(|server| cost.measure(server, case.load, effort.runs)).collect();
     }
+    if let Some(trial) = case.trial {
+        return on_cpus(load_cpus, || {
+            let mut pairs = Vec::new();
+            for (contender, primary) in all.iter().zip(&servers) {
+                case.load.fill(primary.address())?;
+                let replica = start(contender);
+                replica.follow(primary);
+                pairs.push((primary, replica, Vec::new()));
+            }
+            for _ in 0..effort.runs {
+                for (primary, replica, values) in &mut pairs {
+                    values.push(trial.once(
+                        primary,
+                        replica,
+                        case.load,
+                        Duration::from_millis(effort.millis),
+                    )?);
+                }
+            }
+            Ok(pairs.into_iter().map(|(.., values)| trial.figure(values)).collect())
+        });
+    }
     on_cpus(load_cpus, || match suite.kind {
         Kind::Memory => servers.iter().map(|server| bytes_per_item(server, case)).collect(),
         _ => speeds(&servers.iter().map(Server::address).collect::<Vec<_>>(), case, effort),

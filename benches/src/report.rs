@@ -6,6 +6,7 @@ use crate::load::Measurement;
 
 pub enum Figure {
     Speed { per_second: f64, p99_millis: f64 },
+    Rate(f64),
     Bytes(f64),
     Megabytes(f64),
     Millis(f64),
@@ -29,7 +30,7 @@ impl Figure {
     /// More is better.
     fn merit(&self) -> f64 {
         match self {
-            Figure::Speed { per_second, .. } => *per_second,
+            Figure::Speed { per_second, .. } | Figure::Rate(per_second) => *per_second,
             Figure::Bytes(cost) | Figure::Megabytes(cost) | Figure::Millis(cost) => cost.recip(),
         }
     }
@@ -41,6 +42,7 @@ impl fmt::Display for Figure {
             Figure::Speed { per_second, p99_millis } => {
                 write!(out, "{:.0}k/s, p99 {p99_millis:.2} ms", per_second / 1e3)
             }
+            Figure::Rate(per_second) => write!(out, "{:.0}k/s", per_second / 1e3),
             Figure::Bytes(bytes) => write!(out, "{bytes:.0} B"),
             Figure::Megabytes(megabytes) => write!(out, "{megabytes:.1} MB"),
             Figure::Millis(millis) => write!(out, "{millis:.1} ms"),

@@ -2,6 +2,7 @@
 
 use crate::load::Load;
 use crate::persistence::Cost;
+use crate::replication::Trial;
 
 pub struct Suite {
     pub name: &'static str,
@@ -39,10 +40,11 @@ pub struct Case {
     pub settings: &'static [(&'static str, &'static str)],
     /// Reported in place of the load's speed.
     pub cost: Option<Cost>,
+    pub trial: Option<Trial>,
 }
 
 const fn case(name: &'static str, load: Load) -> Case {
-    Case { name, load, fill: None, settings: &[], cost: None }
+    Case { name, load, fill: None, settings: &[], cost: None, trial: None }
 }
 
 impl Case {
@@ -52,6 +54,10 @@ impl Case {
 
     const fn reporting(self, cost: Cost) -> Case {
         Case { cost: Some(cost), ..self }
+    }
+
+    const fn with_replica(self, trial: Trial) -> Case {
+        Case { trial: Some(trial), ..self }
     }
 
     const fn after(self, fill: Load) -> Case {
@@ -199,6 +205,19 @@ pub const SUITES: &[Suite] = &[
             case("BGSAVE, quiet", DATASET).reporting(Cost::QuietSave),
             case("restart from a snapshot", DATASET).reporting(Cost::SnapshotLoad),
             case("restart from the log", DATASET).reporting(Cost::LogReplay).with(WHOLE_LOG),
+        ],
+    },
+    Suite {
+        name: "replication",
+        about: "A primary on one core, and its replica on the load's",
+        kind: Kind::OneCore,
+        settings: &[("repl-diskless-sync-delay", "0"), ("repl-diskless-load", "swapdb")],
+        cases: &[
+            case("SET, pipeline 16", SET.pipeline(16)).with_replica(Trial::Replicated),
+            case("SET, pipeline 64", SET.pipeline(64)).with_replica(Trial::Replicated),
+            case("SET, pipeline 16, by CPU time", SET.pipeline(16)).with_replica(Trial::PerCpuSecond),
+            case("SET, pipeline 64, by CPU time", SET.pipeline(64)).with_replica(Trial::PerCpuSecond),
+            case("full sync", DATASET).with_replica(Trial::FullSync),
         ],
     },
     Suite {

@@ -381,3 +381,25 @@ fn a_certificate_logs_in_the_user_that_it_names() {
         admin.await_info("acl_access_denied_tls_cert", "2");
     });
 }
+
+#[test]
+fn a_replica_follows_only_a_primary_that_it_trusts() {
+    let (ours, theirs) = (Authority::new("ours"), Authority::new("theirs"));
+    let primary = start(&ours.launch());
+    primary.client().check("SETRANGE large 300000 x", "300001");
+    let launch = theirs
+        .launch()
+        .set("tls-replication", "yes")
+        .set("tls-client-cert-file", ours.path("cert.pem"))
+        .set("tls-client-key-file", ours.path("key.pem"));
+    for launch in launch.drivers() {
+        let replica = launch.start();
+        let mut client = replica.client();
+        client.check(&format!("REPLICAOF 127.0.0.1 {}", tls_port(&primary)), "OK");
+        wait_for("the refusal", || replica.log().find("UnknownIssuer"));
+        client.check(&format!("CONFIG SET tls-ca-cert-file {}", ours.path("ca.pem")), "OK");
+        client.await_info("master_link_status", "up");
+        let length = primary.client().integer("APPEND large y");
+        wait_for("the write", || (client.integer("STRLEN large") == length).then_some(()));
+    }
+}

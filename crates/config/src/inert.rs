@@ -123,9 +123,9 @@ pub static INERT_SETTINGS: &[InertGroup] = groups! {
             "cluster-config-save-behavior" = "sync", "slot-migration-max-failover-repl-bytes" = "0";
         Words: "cluster-slot-stats-enabled" = "no";
     }
-    "TLS serves only incoming connections, with an unencrypted key and elliptic curves." {
+    "TLS uses unencrypted keys and elliptic curves, and there is no cluster bus." {
         Switch: "tls-cluster" = "no";
-        Text: "tls-client-cert-file" = "", "tls-client-key-file" = "", "tls-dh-params-file" = "";
+        Text: "tls-dh-params-file" = "";
         Secret: "tls-key-file-pass" = "", "tls-client-key-file-pass" = "";
     }
     "Expiry, resizing and I/O pace themselves." {

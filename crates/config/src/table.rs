@@ -76,6 +76,10 @@ settings! {
     "tls-cert-file" => tls_cert_file: Option<PathBuf> = None, File, Live;
     /// That certificate's private key, unencrypted and in PEM form.
     "tls-key-file" => tls_key_file: Option<PathBuf> = None, File, Live;
+    /// The certificate chain that this server shows to those it connects to; empty for `tls-cert-file`.
+    "tls-client-cert-file" => tls_client_cert_file: Option<PathBuf> = None, File, Live;
+    /// Its private key.
+    "tls-client-key-file" => tls_client_key_file: Option<PathBuf> = None, File, Live;
     /// The authorities whose client certificates are accepted, in PEM form.
     "tls-ca-cert-file" => tls_ca_cert_file: Option<PathBuf> = None, File, Live;
     /// A folder of more such authorities, under the names that `openssl rehash` gives them.

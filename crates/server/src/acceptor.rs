@@ -41,6 +41,7 @@ pub struct Acceptor {
     listeners: Listeners,
     /// There is one while there is a TLS port.
     tls: Option<Arc<ServerConfig>>,
+    outgoing_tls: tls::Outgoing,
     handshakes: Handshakes,
     /// Listeners and handshakes that may have something waiting: epoll reports each arrival only once.
     ready: BTreeSet<Token>,
@@ -55,6 +56,7 @@ impl Acceptor {
         poll.registry().register(&mut signals, MESSAGES, Interest::READABLE)?;
         let (control, requests) = Control::new(poll.registry(), MESSAGES)?;
         let tls = tls::load(config).map_err(|error| io::Error::other(tls::describe(&error)))?;
+        control.outgoing_tls.replace(tls.outgoing);
         let listeners = Listeners::open(config, poll.registry())?;
         let (ready, keepalive_secs) = (BTreeSet::new(), config.tcp_keepalive);
         Ok((
@@ -63,7 +65,8 @@ impl Acceptor {
                 signals,
                 requests,
                 listeners,
-                tls,
+                tls: tls.incoming,
+                outgoing_tls: control.outgoing_tls.clone(),
                 handshakes: Handshakes::default(),
                 ready,
                 keepalive_secs,
@@ -152,12 +155,15 @@ impl Acceptor {
             let cause = "The operating system is not able to handle the specified number of clients";
             return Err(ApplyError { setting: "maxclients", cause: format!("{cause}, try with {room}") });
         }
-        let tls = if new.tls_revision == old.tls_revision { self.tls.clone() } else { reload_tls(new)? };
+        let tls = (new.tls_revision != old.tls_revision).then(|| reload_tls(new)).transpose()?;
         change_dir(old, new)?;
         if let Err(error) = self.move_listeners(old, new) {
             return change_dir(new, old).and(Err(error));
         }
-        self.tls = tls;
+        if let Some(tls) = tls {
+            self.tls = tls.incoming;
+            self.outgoing_tls.replace(tls.outgoing);
+        }
         self.keepalive_secs = new.tcp_keepalive;
         if new.loglevel != old.loglevel {
             log::set_level(new.loglevel);
@@ -185,7 +191,7 @@ impl Acceptor {
 }
 
 /// The cause goes only to the log, since it tells what is in the server's folders.
-fn reload_tls(config: &Config) -> Result<Option<Arc<ServerConfig>>, ApplyError> {
+fn reload_tls(config: &Config) -> Result<tls::Sides, ApplyError> {
     tls::load(config).map_err(|error| {
         warn!("{}", tls::describe(&error));
         ApplyError { cause: "Unable to update TLS configuration. Check server logs.".into(), ..error }

@@ -7,6 +7,8 @@ use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
 use mio::{Registry, Token, Waker};
 use slotwise_config::{ApplyError, Config};
 
+use crate::tls::Outgoing;
+
 pub enum Request {
     /// With the error that ends the process, if any.
     ShutDown(io::Result<()>),
@@ -21,13 +23,22 @@ pub enum Request {
 pub struct Control {
     requests: Sender<Request>,
     waker: Arc<Waker>,
+    /// The main thread keeps it up to date.
+    pub outgoing_tls: Outgoing,
 }
 
 impl Control {
     /// Dropping the receiver discards the waiting requests, which frees their senders.
     pub fn new(registry: &Registry, token: Token) -> io::Result<(Self, Receiver<Request>)> {
         let (requests, receiver) = unbounded();
-        Ok((Self { requests, waker: Arc::new(Waker::new(registry, token)?) }, receiver))
+        Ok((
+            Self {
+                requests,
+                waker: Arc::new(Waker::new(registry, token)?),
+                outgoing_tls: Outgoing::default(),
+            },
+            receiver,
+        ))
     }
 
     /// Returns at once. The main thread then closes the listeners and stops the cores.

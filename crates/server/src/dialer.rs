@@ -12,6 +12,7 @@ use slotwise_engine::{Dial, Engine, Origin};
 use socket2::{Domain, Socket, TcpKeepalive, Type};
 
 use crate::driver::Message;
+use crate::tls::Outgoing;
 
 /// Waits for the name and for the other side, so no core may call it.
 pub fn connect(address: &Address, config: &Config, timeout: Duration) -> io::Result<TcpStream> {
@@ -39,10 +40,19 @@ pub fn connect(address: &Address, config: &Config, timeout: Duration) -> io::Res
 }
 
 /// Gives a core the connection to a primary, or tells the engine why there is none.
-pub fn dial_primary(engine: Arc<Engine>, dial: Dial, inboxes: Arc<[Sender<Message>]>) {
+pub fn dial_primary(engine: Arc<Engine>, dial: Dial, tls: Outgoing, inboxes: Arc<[Sender<Message>]>) {
     let (generation, reporter) = (dial.generation, engine.clone());
     let attempt = move || -> io::Result<()> {
-        let socket = connect(&dial.address, &dial.config, Duration::from_secs(dial.config.repl_timeout))?;
+        let timeout = Duration::from_secs(dial.config.repl_timeout);
+        let mut socket = connect(&dial.address, &dial.config, timeout)?;
+        let mut tls = tls.begin(socket.peer_addr()?.ip())?;
+        if let Some(tls) = &mut tls {
+            socket.set_read_timeout(Some(timeout))?;
+            socket.set_write_timeout(Some(timeout))?;
+            while tls.is_handshaking() {
+                tls.complete_io(&mut socket)?;
+            }
+        }
         socket.set_nonblocking(true)?;
         let (peer, local) = (Some(socket.peer_addr()?), Some(socket.local_addr()?));
         if let Some(admitted) = engine.admit_primary(
@@ -50,7 +60,7 @@ pub fn dial_primary(engine: Arc<Engine>, dial: Dial, inboxes: Arc<[Sender<Messag
             Origin { peer, local, socket: socket.as_raw_fd(), ..Origin::default() },
         ) {
             let core = admitted.core;
-            _ = inboxes[core].send(Message::Serve(socket.into(), None, admitted));
+            _ = inboxes[core].send(Message::Serve(socket.into(), tls, admitted));
             engine.ring(core);
         }
         Ok(())

@@ -57,7 +57,12 @@ impl Host for Machine {
     }
 
     fn dial(&self, primary: Dial) {
-        crate::dialer::dial_primary(self.background.engine(), primary, self.inboxes.clone());
+        crate::dialer::dial_primary(
+            self.background.engine(),
+            primary,
+            self.control.outgoing_tls.clone(),
+            self.inboxes.clone(),
+        );
     }
 
     fn disk(&self) -> Arc<dyn Disk> {

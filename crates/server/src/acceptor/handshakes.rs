@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use mio::net::TcpStream;
 use mio::{Interest, Registry, Token};
-use rustls::{ServerConfig, ServerConnection};
+use rustls::{Connection, ServerConfig, ServerConnection};
 use tracing::debug;
 
 use super::{Accepted, Role};
@@ -33,7 +33,7 @@ struct Handshake {
     stream: TcpStream,
     peer: SocketAddr,
     local: Option<SocketAddr>,
-    tls: Box<ServerConnection>,
+    tls: Box<Connection>,
     since: Instant,
 }
 
@@ -52,7 +52,9 @@ impl Handshakes {
         let (mut stream, token) = (TcpStream::from(socket), Token(FIRST_TOKEN + self.begun));
         self.begun += 1;
         let registered = registry.register(&mut stream, token, Interest::READABLE | Interest::WRITABLE);
-        match registered.and_then(|()| ServerConnection::new(config.clone()).map_err(io::Error::other)) {
+        match registered.and_then(|()| {
+            ServerConnection::new(config.clone()).map(Connection::from).map_err(io::Error::other)
+        }) {
             Ok(tls) => {
                 self.pending
                     .insert(token, Handshake { stream, peer, local, tls: tls.into(), since: Instant::now() });
@@ -127,7 +129,7 @@ fn report(peer: SocketAddr, error: &io::Error) {
 }
 
 /// Says why a connection is turned away. A new socket has room for that, and a client that has gone is owed nothing.
-pub fn refuse(socket: OwnedFd, tls: Option<Box<ServerConnection>>, reply: &str) {
+pub fn refuse(socket: OwnedFd, tls: Option<Box<Connection>>, reply: &str) {
     let mut socket = std::fs::File::from(socket);
     let Some(mut tls) = tls else {
         _ = socket.write(reply.as_bytes());

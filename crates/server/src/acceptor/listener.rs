@@ -12,7 +12,7 @@ use mio::unix::SourceFd;
 use mio::{Interest, Registry, Token};
 use rustix::io::Errno;
 use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketFlags, SocketType, sockopt};
-use rustls::ServerConnection;
+use rustls::Connection;
 use slotwise_config::Config;
 use tracing::debug;
 
@@ -32,7 +32,7 @@ pub struct Accepted {
     /// That of the port that the client connected to.
     pub role: Role,
     /// On the TLS port, once the handshake is complete.
-    pub tls: Option<Box<ServerConnection>>,
+    pub tls: Option<Box<Connection>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

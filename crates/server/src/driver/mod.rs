@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crossbeam_channel::Receiver;
-use rustls::ServerConnection;
+use rustls::Connection;
 use slotwise_engine::{Admitted, ConnectionId, Core, Tick};
 
 use self::wire::Wire;
@@ -26,7 +26,7 @@ pub enum Driver {
 }
 
 pub enum Message {
-    Serve(OwnedFd, Option<Box<ServerConnection>>, Admitted),
+    Serve(OwnedFd, Option<Box<Connection>>, Admitted),
     Stop,
 }
 

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, ErrorKind, IoSlice, Write};
 
-use rustls::ServerConnection;
+use rustls::Connection;
 use slotwise_engine::{ConnectionId, Core, Output};
 use slotwise_resp::{Reply, Sending};
 use tracing::debug;
@@ -15,7 +15,7 @@ const SEALED_BYTES: usize = 64 * 1024;
 pub(super) struct Wire(Option<Box<Tls>>);
 
 struct Tls {
-    connection: ServerConnection,
+    connection: Connection,
     /// The part of a reply that is not yet encrypted.
     unsealed: Option<Sending>,
     state: State,
@@ -32,7 +32,7 @@ enum State {
 
 impl Wire {
     /// Takes a connection whose handshake is complete, and passes on the requests that came with that.
-    pub fn new(core: &mut Core, id: ConnectionId, tls: Option<Box<ServerConnection>>) -> Wire {
+    pub fn new(core: &mut Core, id: ConnectionId, tls: Option<Box<Connection>>) -> Wire {
         Wire(tls.map(|connection| {
             let mut tls = Box::new(Tls { connection: *connection, unsealed: None, state: State::Open });
             tls.connection.set_buffer_limit(Some(SEALED_BYTES));

@@ -1,6 +1,7 @@
 //! Turns the `tls-*` settings, and the files that they name, into what rustls needs.
 
 mod ciphers;
+mod outgoing;
 mod sessions;
 
 use std::path::{Path, PathBuf};
@@ -14,32 +15,34 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::danger::ClientCertVerifier;
 use rustls::server::{NoServerSessionStorage, WebPkiClientVerifier};
 use rustls::version::{TLS12, TLS13};
-use rustls::{RootCertStore, ServerConfig, ServerConnection, SupportedProtocolVersion};
+use rustls::{ClientConfig, Connection, RootCertStore, ServerConfig, SupportedProtocolVersion};
 use slotwise_config::{ApplyError, ClientCertificates, Config, os_cause};
 use tracing::warn;
 
+pub use self::outgoing::Outgoing;
 use self::sessions::SessionCache;
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
 type Loaded<T> = Result<T, ApplyError>;
 
-/// None while there is no TLS port. Errors never quote a file's contents, which may be a key.
-pub fn load(config: &Config) -> Loaded<Option<Arc<ServerConfig>>> {
+pub struct Sides {
+    /// None while there is no TLS port.
+    pub incoming: Option<Arc<ServerConfig>>,
+    /// None while `tls-replication` is off.
+    pub outgoing: Option<Arc<ClientConfig>>,
+}
+
+/// Errors never quote a file's contents, which may be a key.
+pub fn load(config: &Config) -> Loaded<Sides> {
+    Ok(Sides { incoming: load_incoming(config)?, outgoing: outgoing::load(config)? })
+}
+
+fn load_incoming(config: &Config) -> Loaded<Option<Arc<ServerConfig>>> {
     if config.tls_port == 0 {
         return Ok(None);
     }
-    let versions = versions(config).map_err(blame("tls-protocols"))?;
-    let mut cipher_suites = Vec::new();
-    if versions.contains(&&TLS13) {
-        cipher_suites
-            .extend(ciphers::for_tls13(&config.tls_ciphersuites).map_err(blame("tls-ciphersuites"))?);
-    }
-    if versions.contains(&&TLS12) {
-        cipher_suites.extend(ciphers::for_tls12(&config.tls_ciphers).map_err(blame("tls-ciphers"))?);
-    }
-    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with only a C compiler")]
-    let provider = Arc::new(CryptoProvider { cipher_suites, ..ring::default_provider() });
+    let (provider, versions) = protocols(config)?;
     let chain = required(config, &config.tls_cert_file, certificates).map_err(blame("tls-cert-file"))?;
     let key = required(config, &config.tls_key_file, private_key).map_err(blame("tls-key-file"))?;
     let mut server = ServerConfig::builder_with_provider(provider.clone())
@@ -60,8 +63,23 @@ pub fn load(config: &Config) -> Loaded<Option<Arc<ServerConfig>>> {
     Ok(Some(Arc::new(server)))
 }
 
+fn protocols(config: &Config) -> Loaded<(Arc<CryptoProvider>, Vec<&'static SupportedProtocolVersion>)> {
+    let versions = versions(config).map_err(blame("tls-protocols"))?;
+    let mut cipher_suites = Vec::new();
+    if versions.contains(&&TLS13) {
+        cipher_suites
+            .extend(ciphers::for_tls13(&config.tls_ciphersuites).map_err(blame("tls-ciphersuites"))?);
+    }
+    if versions.contains(&&TLS12) {
+        cipher_suites.extend(ciphers::for_tls12(&config.tls_ciphers).map_err(blame("tls-ciphers"))?);
+    }
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with only a C compiler")]
+    let provider = Arc::new(CryptoProvider { cipher_suites, ..ring::default_provider() });
+    Ok((provider, versions))
+}
+
 /// The first in the subject of the client's certificate.
-pub fn common_name(connection: &ServerConnection) -> Option<String> {
+pub fn common_name(connection: &Connection) -> Option<String> {
     let (_, certificate) =
         x509_parser::parse_x509_certificate(connection.peer_certificates()?.first()?).ok()?;
     certificate.subject().iter_common_name().next()?.as_str().ok().map(String::from)
@@ -97,6 +115,15 @@ fn client_verifier(config: &Config, provider: Arc<CryptoProvider>) -> Loaded<Arc
     if config.tls_auth_clients == ClientCertificates::Ignored {
         return Ok(WebPkiClientVerifier::no_client_auth());
     }
+    let mut verifier = WebPkiClientVerifier::builder_with_provider(authorities(config)?.into(), provider);
+    if config.tls_auth_clients == ClientCertificates::Optional {
+        verifier = verifier.allow_unauthenticated();
+    }
+    let advice = "unless it is no, tls-ca-cert-file or tls-ca-cert-dir must give a certificate to trust";
+    verifier.build().map_err(|_| blame("tls-auth-clients")(advice.into()))
+}
+
+fn authorities(config: &Config) -> Loaded<RootCertStore> {
     let mut roots = RootCertStore::empty();
     if let Some(file) = &config.tls_ca_cert_file {
         trust(&mut roots, &config.dir.join(file)).map_err(blame("tls-ca-cert-file"))?;
@@ -104,12 +131,7 @@ fn client_verifier(config: &Config, provider: Arc<CryptoProvider>) -> Loaded<Arc
     if let Some(folder) = &config.tls_ca_cert_dir {
         trust_folder(&mut roots, &config.dir.join(folder)).map_err(blame("tls-ca-cert-dir"))?;
     }
-    let mut verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), provider);
-    if config.tls_auth_clients == ClientCertificates::Optional {
-        verifier = verifier.allow_unauthenticated();
-    }
-    let advice = "unless it is no, tls-ca-cert-file or tls-ca-cert-dir must give a certificate to trust";
-    verifier.build().map_err(|_| blame("tls-auth-clients")(advice.into()))
+    Ok(roots)
 }
 
 fn trust(roots: &mut RootCertStore, path: &Path) -> Result<(), String> {
@@ -136,7 +158,7 @@ fn required<T>(
     file: &Option<PathBuf>,
     parse: fn(&Path) -> Result<T, String>,
 ) -> Result<T, String> {
-    parse(&config.dir.join(file.as_ref().ok_or("it must be set when tls-port is")?))
+    parse(&config.dir.join(file.as_ref().ok_or("it must be set when tls-port or tls-replication is")?))
 }
 
 fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {

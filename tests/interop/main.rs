@@ -12,6 +12,7 @@ mod monitoring;
 mod notifications;
 mod programs;
 mod restore;
+mod sentinel;
 
 use slotwise_testkit::Launch;
 

@@ -36,6 +36,7 @@ mod replication;
 mod restore;
 mod scan;
 mod scripts;
+mod sentinel;
 mod sets;
 mod shard_ports;
 mod shutdown;

@@ -403,3 +403,13 @@ fn a_replica_follows_only_a_primary_that_it_trusts() {
         wait_for("the write", || (client.integer("STRLEN large") == length).then_some(()));
     }
 }
+
+#[test]
+fn a_sentinel_watches_over_tls() {
+    let authority = Authority::new("ours");
+    let (primary, file) = (start(&authority.launch()), authority.path("sentinel.conf"));
+    fs::write(&file, format!("sentinel monitor main 127.0.0.1 {} 1", tls_port(&primary))).unwrap();
+    let sentinel = authority.launch().set("tls-replication", "yes").with_file(file).as_sentinel().start();
+    let run_id = primary.client().info("run_id");
+    wait_for("the primary's INFO", || show(&sentinel.client().call("SENTINEL MASTER main")).find(&run_id));
+}

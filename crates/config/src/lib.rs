@@ -24,7 +24,7 @@ pub use choices::{
 pub use commands::ApplyError;
 pub use inert::{INERT_SETTINGS, InertGroup};
 pub use kinds::{BindAddress, SavePoint};
-pub use load::{LoadError, MAX_FILE_BYTES, Sources, UserLine, read_file, split_lines};
+pub use load::{DirectiveLine, LoadError, MAX_FILE_BYTES, Sources, read_file, split_lines};
 pub use notices::{NoticeChannel, NoticeClass, NoticeFlags};
 pub use output_limits::{OutputLimit, OutputLimits};
 pub use policy::{Criterion, Victims};

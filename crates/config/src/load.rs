@@ -12,11 +12,8 @@ use crate::{Change, Config, os_cause, table};
 pub const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_INCLUDE_DEPTH: usize = 16;
 pub(crate) const RENAME_COMMAND: &str = "rename-command";
-/// Directives that are no settings, and that nobody could want ignored.
-const REFUSED: [(&str, &str); 2] = [
-    ("loadmodule", "Slotwise cannot load modules; remove the line if their commands and data are not needed"),
-    ("sentinel", "Slotwise cannot act as a Sentinel"),
-];
+pub(crate) const SENTINEL: &str = "sentinel";
+const SENTINEL_PORT: u16 = 26379;
 
 /// Where settings come from. A later line or source overrides an earlier one.
 #[derive(Default)]
@@ -27,11 +24,11 @@ pub struct Sources {
     pub flags: Vec<Vec<Vec<u8>>>,
 }
 
-/// A `user` directive. Its rules are checked when the users are made.
+/// A `user` or `sentinel` directive, which is checked when the users or the Sentinel are made.
 #[derive(Clone, PartialEq)]
-pub struct UserLine {
+pub struct DirectiveLine {
     pub place: String,
-    /// The user's name, and then its rules.
+    /// Those after the directive's name.
     pub words: Vec<Vec<u8>>,
 }
 
@@ -59,6 +56,11 @@ impl Config {
         // A folder that has been removed is no fault if `dir` leads out of it.
         let start_dir = std::env::current_dir().unwrap_or_else(|_| ".".into());
         let mut loader = Loader::new(Config { start_dir, ..Config::default() }, BadLine::Refuse);
+        if sources.flags.iter().any(|words| words.first().is_some_and(|name| name == SENTINEL.as_bytes())) {
+            // As in Redis: a Sentinel is of no use unless other machines can reach it.
+            (loader.config.port, loader.config.protected_mode) = (SENTINEL_PORT, false);
+            loader.config.sentinel = Some(Vec::new());
+        }
         if let Some(path) = &sources.file {
             let unreadable = |error| fault(&path.to_string_lossy(), cannot_read(&error));
             loader.config.config_file = Some(std::path::absolute(path).map_err(unreadable)?);
@@ -158,7 +160,7 @@ impl Loader {
     fn directive(&mut self, words: &[Vec<u8>], place: &str) -> Result<(), LoadError> {
         let Some((name, values)) = words.split_first() else { return Ok(()) };
         if name.eq_ignore_ascii_case(b"user") {
-            self.config.users.push(UserLine { place: place.into(), words: values.into() });
+            self.config.users.push(DirectiveLine { place: place.into(), words: values.into() });
             return Ok(());
         }
         if name.eq_ignore_ascii_case(b"include") {
@@ -171,9 +173,12 @@ impl Loader {
             self.config.renamed_commands.push(pair);
             return Ok(());
         }
-        if let Some((name, cause)) = REFUSED.iter().find(|(own, _)| name.eq_ignore_ascii_case(own.as_bytes()))
-        {
-            return Err(fault(place, format!("{name}: {cause}")));
+        if name.eq_ignore_ascii_case(SENTINEL.as_bytes()) {
+            return self.sentinel(values, place);
+        }
+        if name.eq_ignore_ascii_case(b"loadmodule") {
+            let advice = "remove the line if their commands and data are not needed";
+            return Err(fault(place, format!("loadmodule: Slotwise cannot load modules; {advice}")));
         }
         let setting = table::find(name).ok_or_else(|| fault(place, unknown(name)))?;
         let mut text = value(setting.name, setting.arity, values).map_err(|cause| fault(place, cause))?;
@@ -188,6 +193,17 @@ impl Loader {
                 if quotable { format!(" '{:.200}'", String::from_utf8_lossy(&text)) } else { "".into() };
             fault(place, format!("{}{shown}: {cause}", setting.name))
         })
+    }
+
+    fn sentinel(&mut self, words: &[Vec<u8>], place: &str) -> Result<(), LoadError> {
+        let lines = self.config.sentinel.as_mut();
+        let lines =
+            lines.ok_or_else(|| fault(place, "sentinel: the server was started without --sentinel"))?;
+        if self.depth > 0 {
+            return Err(fault(place, "sentinel: it must be in the main file, which the Sentinel rewrites"));
+        }
+        lines.push(DirectiveLine { place: place.into(), words: words.into() });
+        Ok(())
     }
 
     fn include(&mut self, pattern: &[u8], place: &str) -> Result<(), LoadError> {

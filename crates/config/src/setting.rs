@@ -69,7 +69,9 @@ macro_rules! settings {
             /// The values of settings without effect, where they differ from the defaults.
             pub inert: std::collections::BTreeMap<&'static str, Vec<u8>>,
             pub adaptations: Vec<crate::Adaptation>,
-            pub users: Vec<crate::UserLine>,
+            pub users: Vec<crate::DirectiveLine>,
+            /// The `sentinel` directives, if the server is a Sentinel.
+            pub sentinel: Option<Vec<crate::DirectiveLine>>,
             /// Counts the times that CONFIG SET has named a TLS setting: even the same path asks for a reload.
             pub tls_revision: u64,
         }
@@ -84,6 +86,7 @@ macro_rules! settings {
                     inert: Default::default(),
                     adaptations: Vec::new(),
                     users: Vec::new(),
+                    sentinel: None,
                     tls_revision: 0,
                 }
             }

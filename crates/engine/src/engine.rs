@@ -23,6 +23,7 @@ use crate::registry::Registry;
 use crate::replication::{self, Replication};
 use crate::round::{Work, lock};
 use crate::scripting::{Pace, Scripts};
+use crate::sentinel::SentinelFront;
 use crate::session::{Origin, Session};
 use crate::stats::{CoreStats, Counter};
 
@@ -49,6 +50,7 @@ pub struct Engine {
     pub(crate) pause: Pause,
     pub(crate) fence: Fence,
     pub(crate) scripts: Scripts,
+    pub(crate) sentinel: SentinelFront,
     pub(crate) observers: Observers,
     pub(crate) access: AccessControl,
     /// Every client, by its id.
@@ -120,6 +122,7 @@ impl Engine {
             pause: Pause::default(),
             fence: Fence::new(config.shards),
             scripts: Scripts::default(),
+            sentinel: SentinelFront::default(),
             observers: Observers::default(),
             access: AccessControl::new(&config),
             directory: Directory::new(config.shards),

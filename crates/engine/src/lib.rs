@@ -30,6 +30,7 @@ mod replication;
 mod replies;
 mod round;
 mod scripting;
+mod sentinel;
 mod session;
 mod stats;
 
@@ -40,6 +41,7 @@ pub use host::{Background, Host, Process};
 pub use persistence::Keeper;
 pub use renaming::check_renamed_commands;
 pub use replication::Dial;
+pub use sentinel::SentinelService;
 pub use session::Origin;
 pub use slotwise_script::STACK_BYTES;
 pub use slotwise_store::Garbage;

@@ -1,10 +1,13 @@
 //! `rename-command`: the names by which clients and scripts call commands.
 
+use std::sync::LazyLock;
+
 use slotwise_config::Config;
 
 use crate::name_index::NameIndex;
 use crate::only_in_redis::ONLY_IN_REDIS;
 use crate::registry::{REGISTRY, Registered, Registry};
+use crate::sentinel::is_served;
 
 /// Says why the configuration's `rename-command` lines cannot be followed, without quoting a new name.
 pub fn check_renamed_commands(config: &Config) -> Result<(), String> {
@@ -12,11 +15,14 @@ pub fn check_renamed_commands(config: &Config) -> Result<(), String> {
 }
 
 fn names(config: &Config) -> Result<Vec<(&str, &'static Registered)>, String> {
-    let mut names: Vec<_> = REGISTRY.commands.iter().map(|command| (command.spec.name, command)).collect();
+    let served = REGISTRY.commands.iter().filter(|command| is_served(command, config));
+    let mut names: Vec<_> = served.map(|command| (command.spec.name, command)).collect();
     for (from, to) in &config.renamed_commands {
         let place = |wanted: &str| names.iter().position(|(name, _)| *name == wanted);
         let Some(at) = place(from) else {
-            if ONLY_IN_REDIS.contains(&from.as_str()) {
+            let is_unserved =
+                REGISTRY.named(from.as_bytes()).is_some_and(|command| !is_served(command, config));
+            if is_unserved || ONLY_IN_REDIS.contains(&from.as_str()) {
                 continue;
             }
             // A slip of the pen would leave the command that was meant open to all.
@@ -36,9 +42,15 @@ fn names(config: &Config) -> Result<Vec<(&str, &'static Registered)>, String> {
 impl Registry {
     /// The configuration has passed [`check_renamed_commands`].
     pub fn for_clients(config: &Config) -> &'static Registry {
-        if config.renamed_commands.is_empty() {
-            return &REGISTRY;
+        static USUAL: LazyLock<&Registry> = LazyLock::new(|| Registry::build(&Config::default()));
+        if config.renamed_commands.is_empty() && config.sentinel.is_none() {
+            *USUAL
+        } else {
+            Registry::build(config)
         }
+    }
+
+    fn build(config: &Config) -> &'static Registry {
         let names = names(config).expect("the renamings were checked");
         let lasting = names.iter().map(|&(name, command)| (&*String::from(name).leak(), command));
         Box::leak(Box::new(Registry {

@@ -39,6 +39,7 @@ pub(crate) enum Action {
     Evict,
     Defragment,
     SnapshotSlice,
+    SentinelEvents,
     /// Only holds its shards: all of them for the jobs that run after it, or one to give its round a place.
     Hold,
     /// For the waiter at this place in [`Work::alarms`].

@@ -29,7 +29,8 @@ pub fn parse(args: impl Iterator<Item = OsString>) -> io::Result<Sources> {
                 if let [name] = &words[..] {
                     // Scripts that expand an empty list leave a bare `--save`, which means `--save ""`.
                     let is_save = name.eq_ignore_ascii_case(b"save");
-                    let value = args.next_if(|next| !(is_save && next.starts_with(b"--")));
+                    let may_be_bare = is_save || name == b"sentinel";
+                    let value = args.next_if(|next| !(may_be_bare && next.starts_with(b"--")));
                     words.extend(value.or(is_save.then(Vec::new)));
                 }
                 sources.flags.push(words);
@@ -57,7 +58,7 @@ fn print_and_exit(request: &str) -> ! {
     let command = Command::new(env!("CARGO_PKG_NAME"))
         .version(env!("CARGO_PKG_VERSION"))
         .about(env!("CARGO_PKG_DESCRIPTION"))
-        .override_usage("slotwise-server [FILE | -] [--SETTING VALUE ...]")
+        .override_usage("slotwise-server [FILE | -] [--sentinel] [--SETTING VALUE ...]")
         .disable_help_flag(true)
         .disable_version_flag(true)
         .arg(Arg::new("FILE").help("A file in the format of redis.conf, or - for standard input"))
@@ -68,6 +69,12 @@ fn print_and_exit(request: &str) -> ! {
                 .long("version")
                 .action(ArgAction::Version)
                 .help("Print the version"),
+        )
+        .arg(
+            Arg::new("sentinel")
+                .long("sentinel")
+                .action(ArgAction::SetTrue)
+                .help("Be a Sentinel, with its state in FILE"),
         )
         .next_help_heading("Settings, which override the file")
         .args(settings)

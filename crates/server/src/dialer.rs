@@ -14,22 +14,27 @@ use socket2::{Domain, Socket, TcpKeepalive, Type};
 use crate::driver::Message;
 use crate::tls::Outgoing;
 
+/// It is not yet connected.
+pub fn socket_for(target: SocketAddr, config: &Config) -> io::Result<Socket> {
+    let socket = Socket::new(Domain::for_address(target), Type::STREAM, None)?;
+    if !config.bind_source_addr.is_empty() {
+        let source: IpAddr =
+            String::from_utf8_lossy(&config.bind_source_addr).parse().map_err(io::Error::other)?;
+        socket.bind(&SocketAddr::new(source, 0).into())?;
+    }
+    socket.set_tcp_nodelay(true)?;
+    if config.tcp_keepalive != 0 {
+        let idle = Duration::from_secs(config.tcp_keepalive.min(32_767).into());
+        socket.set_tcp_keepalive(&TcpKeepalive::new().with_time(idle))?;
+    }
+    Ok(socket)
+}
+
 /// Waits for the name and for the other side, so no core may call it.
 pub fn connect(address: &Address, config: &Config, timeout: Duration) -> io::Result<TcpStream> {
     let connect_to = |target: SocketAddr| {
-        let socket = Socket::new(Domain::for_address(target), Type::STREAM, None)?;
-        if !config.bind_source_addr.is_empty() {
-            let source: IpAddr =
-                String::from_utf8_lossy(&config.bind_source_addr).parse().map_err(io::Error::other)?;
-            socket.bind(&SocketAddr::new(source, 0).into())?;
-        }
+        let socket = socket_for(target, config)?;
         socket.connect_timeout(&target.into(), timeout)?;
-        socket.set_tcp_nodelay(true)?;
-        if config.tcp_keepalive != 0 {
-            socket.set_tcp_keepalive(
-                &TcpKeepalive::new().with_time(Duration::from_secs(config.tcp_keepalive.min(32_767).into())),
-            )?;
-        }
         Ok(socket.into())
     };
     let mut outcome = Err(io::ErrorKind::NotFound.into());

@@ -12,11 +12,13 @@ mod dialer;
 mod disk;
 mod driver;
 mod host;
+mod links;
 mod log;
 mod metrics;
 mod open_files;
 mod os;
 mod reclaimer;
+mod sentinel;
 mod systemd;
 mod tls;
 
@@ -51,6 +53,9 @@ fn main() -> ExitCode {
 fn configure() -> io::Result<Config> {
     let mut config = Config::load(args::parse(std::env::args_os().skip(1))?).map_err(io::Error::other)?;
     slotwise_engine::check_renamed_commands(&config).map_err(io::Error::other)?;
+    if config.sentinel.is_some() {
+        sentinel::adapt(&mut config)?;
+    }
     let cpus = std::thread::available_parallelism()?.get();
     if config.shards == 0 {
         config.adapt(|config| config.shards = cpus.min(MAX_SHARDS));
@@ -81,8 +86,12 @@ fn serve(mut config: Config) -> io::Result<()> {
     // Only once the ports are ours, so that a second server cannot replace the first one's file.
     let pid_file = daemon::write_pid_file(&config);
     let (shards, has_metrics) = (config.shards, config.metrics_port != 0);
+    let sentinel_config = config.sentinel.is_some().then(|| config.clone());
     let cores = Cores::start(config, control.clone()).map_err(because("Cannot start the cores"))?;
     cores.load_users().map_err(because("Cannot load the users"))?;
+    if let Some(config) = sentinel_config {
+        sentinel::start(config, cores.engine(), control.clone())?;
+    }
     let metrics = has_metrics.then(|| Metrics::start(cores.engine())).transpose();
     let metrics = metrics.map_err(because("Cannot serve metrics"))?;
     START.get_or_init(|| Start { allocated_bytes: allocator::usage().0, has_systemd: systemd.is_some() });

@@ -1,5 +1,6 @@
 //! Small aids for dealing with the operating system.
 
+use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 use std::{fmt, fs, io};
 
@@ -24,4 +25,9 @@ impl Drop for RemovedAtExit {
             warn!("{}", at_path("Cannot remove", &self.0)(error));
         }
     }
+}
+
+/// A host name stands for its first IPv4 address, if it has one. The port is 0.
+pub fn resolve(host: &str) -> io::Result<SocketAddr> {
+    (host, 0).to_socket_addrs()?.min_by_key(SocketAddr::is_ipv6).ok_or(io::ErrorKind::NotFound.into())
 }

@@ -35,6 +35,16 @@ impl Launch {
         self
     }
 
+    /// Names a configuration file, which the settings override.
+    pub fn with_file(mut self, path: impl AsRef<OsStr>) -> Launch {
+        self.program.push(path.as_ref().into());
+        self
+    }
+
+    pub fn as_sentinel(&self) -> Launch {
+        self.clone().set_all("sentinel", [""; 0])
+    }
+
     /// Runs a shell command, such as `ulimit`, in the process that then becomes the server.
     pub fn after_shell(mut self, command: &str) -> Launch {
         let script = format!(r#"{command} && exec "$0" "$@""#);

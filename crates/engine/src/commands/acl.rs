@@ -257,7 +257,12 @@ fn cat(call: &mut Call, args: &mut Args) -> Outcome {
     };
     let unknown = || Error::join(&[b"ERR Unknown category '", &name[..name.len().min(128)], b"'"]);
     let wanted = category(name).ok_or_else(unknown)?;
-    let members = REGISTRY.all().map(|row| &row.spec).filter(|spec| spec.categories.has(wanted));
+    let config = call.engine.config();
+    let members = REGISTRY
+        .all()
+        .filter(|row| crate::sentinel::is_served(row, &config))
+        .map(|row| &row.spec)
+        .filter(|spec| spec.categories.has(wanted));
     call.reply.bulks(members.map(|spec| spec.name).collect::<Vec<_>>());
     Ok(())
 }

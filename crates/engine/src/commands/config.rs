@@ -89,7 +89,7 @@ fn rewrite(call: &mut Call, _: &mut Args) -> Outcome {
 }
 
 /// With an ACL file, saving the users is left to ACL SAVE.
-fn user_edits(engine: &Engine, written: &Config) -> Result<Vec<UserEdit>, String> {
+pub(crate) fn user_edits(engine: &Engine, written: &Config) -> Result<Vec<UserEdit>, String> {
     if written.aclfile.is_some() {
         return Ok(Vec::new());
     }

@@ -205,12 +205,15 @@ fn hello(call: &mut Call, args: &mut Args) -> Outcome {
 
     let role = if call.engine.config().replicaof.is_some() { "replica" } else { "master" };
     let reply = &mut *call.reply;
-    reply.map(7);
+    let is_sentinel = call.engine.config().sentinel.is_some();
+    reply.map(if is_sentinel { 6 } else { 7 });
     ["server", "redis", "version", REDIS_VERSION, "proto"].iter().for_each(|text| reply.bulk(text));
     reply.count(if reply.is_resp3() { 3 } else { 2 });
     reply.bulk("id");
     reply.integer(call.session.id as i64);
-    ["mode", call.session.origin.mode(), "role", role, "modules"].iter().for_each(|text| reply.bulk(text));
+    let place: &[&str] =
+        if is_sentinel { &["mode", "sentinel"] } else { &["mode", call.session.origin.mode(), "role", role] };
+    place.iter().chain(&["modules"]).for_each(|text| reply.bulk(text));
     reply.array(0);
     Ok(())
 }

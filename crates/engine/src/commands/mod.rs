@@ -21,6 +21,7 @@ mod persistence;
 mod pubsub;
 mod replicas;
 mod scripting;
+mod sentinel;
 mod server;
 mod tracking;
 
@@ -29,6 +30,7 @@ use slotwise_resp::Reply;
 use slotwise_store::Keyspace;
 
 pub(crate) use clients::describe as describe_client;
+pub(crate) use config::user_edits;
 pub(crate) use connection::reset;
 pub(crate) use info::whole_info;
 
@@ -71,6 +73,7 @@ pub(crate) const FAMILIES: &[Family] = &[
     pubsub::FAMILY,
     replicas::FAMILY,
     scripting::FAMILY,
+    sentinel::FAMILY,
     tracking::FAMILY,
     server::FAMILY,
     TRANSACTIONS,

@@ -98,7 +98,11 @@ fn publish(cx: &mut Context, engine: &Engine, args: &mut Args, topic: Topic) -> 
         record.bulk(args.command());
         (0..2).for_each(|_| reply_text(record, args.text().ok()));
     });
-    let count = push::publish(engine, &mut cx.db, topic, args.bytes()?, args.text()?);
+    let (channel, message) = (args.bytes()?, args.text()?);
+    let count = match engine.sentinel.service.get() {
+        Some(sentinel) => sentinel.publish(channel, message.bytes).map(|()| 1).map_err(Error::new)?,
+        None => push::publish(engine, &mut cx.db, topic, channel, message),
+    };
     cx.reply.count(count);
     Ok(())
 }

@@ -103,6 +103,12 @@ fn failover(Call { engine, db, reply, .. }: &mut Call, args: &mut Args) -> Outco
 }
 
 fn role(Call { engine, reply, .. }: &mut Call, _: &mut Args) -> Outcome {
+    if let Some(sentinel) = engine.sentinel.service.get() {
+        reply.array(2);
+        reply.bulk("sentinel");
+        reply.bulks(sentinel.primary_names());
+        return Ok(());
+    }
     let stage = lock(&engine.replication.link).stage;
     let (config, source) = (engine.config(), &engine.replication.feed().source);
     let Some(primary) = &config.replicaof else {

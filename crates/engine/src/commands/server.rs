@@ -67,6 +67,8 @@ fn shutdown(call: &mut Call, args: &mut Args) -> Outcome {
     if (save && nosave) || (abort && (save || nosave || force || now)) {
         return Err(Error::SYNTAX);
     }
+    // A Sentinel has no data, and may share its folder with a server that has.
+    save &= call.engine.config().sentinel.is_none();
     if abort {
         if !call.engine.is_shutting_down() {
             return Err(Error::new("ERR No shutdown in progress."));

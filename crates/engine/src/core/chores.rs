@@ -62,6 +62,17 @@ impl Core {
         self.chores.defragment_slices -= 1;
     }
 
+    fn has_sentinel_events(&self) -> bool {
+        self.engine.sentinel.wants_step.load(Ordering::SeqCst)
+    }
+
+    fn add_sentinel_events(&mut self) {
+        self.engine.sentinel.wants_step.store(false, Ordering::SeqCst);
+        let Round { work, grouping, .. } = open_round(&mut self.open);
+        grouping.add(self.index);
+        work.push_housekeeping(Action::SentinelEvents, self.index);
+    }
+
     fn wants_expiry(&self) -> bool {
         matches!(self.chores.expiry, Expiry::Look | Expiry::More)
     }
@@ -112,10 +123,14 @@ impl Core {
             || self.wants_gathering()
             || self.wants_eviction()
             || self.wants_defragmentation()
+            || self.has_sentinel_events()
     }
 
     pub(super) fn add_chores(&mut self) {
         self.add_eviction();
+        if self.has_sentinel_events() {
+            self.add_sentinel_events();
+        }
         if self.wants_defragmentation() {
             self.add_defragmentation();
         }

@@ -329,6 +329,7 @@ impl PartRun<'_> {
             }
             Action::SnapshotSlice => db.snapshot_slice(step.shard.into()),
             Action::Defragment => self.engine.memory.defragmenter.run_slice(db, step.shard.into()),
+            Action::SentinelEvents => self.engine.publish_waiting_events(db),
             Action::Evict => self.engine.evict(db),
             Action::Hold | Action::Mention(_) => {}
             Action::Expire if self.engine.replication.is_following() => {

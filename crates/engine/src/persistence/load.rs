@@ -57,6 +57,10 @@ impl Engine {
     /// Loads the newest data that the files hold, and opens the log. Until then clients get LOADING.
     pub fn load(&self) -> io::Result<()> {
         let (config, started) = (self.config(), self.host.uptime());
+        if config.sentinel.is_some() {
+            self.persistence.loading.store(false, SeqCst);
+            return Ok(());
+        }
         let mut files = lock(&self.persistence.files);
         if !config.save.is_empty() {
             match files.claim_snapshot(self) {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::{Duration, Instant};
 use std::{fmt, thread};
 
@@ -199,11 +199,10 @@ fn ports(config: &Config) -> io::Result<Vec<(u16, Role)>> {
     Ok(ports)
 }
 
-/// A host name stands for its first IPv4 address, if it has one.
 fn resolve(host: &str) -> io::Result<SocketAddr> {
     match host {
         "*" => Ok((Ipv4Addr::UNSPECIFIED, 0).into()),
         "::*" => Ok((Ipv6Addr::UNSPECIFIED, 0).into()),
-        _ => (host, 0).to_socket_addrs()?.min_by_key(SocketAddr::is_ipv6).ok_or(ErrorKind::NotFound.into()),
+        _ => crate::os::resolve(host),
     }
 }

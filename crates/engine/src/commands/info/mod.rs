@@ -58,6 +58,17 @@ const SECTIONS: &[(&str, Section)] = &[
     ("Debug", event_loop::debug),
 ];
 
+const SENTINEL_SECTIONS: &[(&str, Section)] = &[
+    ("Server", server::server),
+    ("Clients", clients::clients),
+    ("Stats", stats::stats),
+    ("CPU", server::cpu),
+    ("Sentinel", |from, out| {
+        let fields = from.call.engine.sentinel.service.get().into_iter().flat_map(|sentinel| sentinel.info());
+        fields.for_each(|(name, value)| out.add(&name, value));
+    }),
+];
+
 /// They are long, so only `all` has them.
 const ON_REQUEST: [&str; 3] = ["Commandstats", "Latencystats", "Shards"];
 /// Not even `all` has it.
@@ -97,11 +108,12 @@ pub(crate) fn whole_info(engine: &Engine, db: &mut Keyspace) -> String {
 }
 
 fn report(call: &mut Call, is_wanted: impl Fn(&str) -> bool) -> Fields {
+    let sections = if call.engine.config().sentinel.is_some() { SENTINEL_SECTIONS } else { SECTIONS };
     let host = &call.engine.host;
     let read_process = || host.process();
     let mut sources = Sources { call, process: LazyCell::new(&read_process) };
     let mut out = Fields::default();
-    for (title, section) in SECTIONS.iter().filter(|(title, _)| is_wanted(title)) {
+    for (title, section) in sections.iter().filter(|(title, _)| is_wanted(title)) {
         out.heading(title);
         section(&mut sources, &mut out);
     }

@@ -82,8 +82,6 @@ macro_rules! groups {
     };
 }
 
-const NO_CLUSTER: Shape =
-    Only(&["no"], "Slotwise cannot join a cluster; shard-ports serves cluster clients from one server");
 const NO_GROUP: Shape = Only(&[""], "Slotwise cannot set the socket's group; use a set-group-ID folder");
 const NO_MARK: Shape =
     Only(&["0"], "Slotwise cannot mark its sockets, so rules that match the mark would not apply");
@@ -105,9 +103,7 @@ pub static INERT_SETTINGS: &[InertGroup] = groups! {
         Text: "repl-diskless-load" = "disabled", "propagation-error-behavior" = "ignore";
     }
     "There is no cluster of several servers." {
-        NO_CLUSTER: "cluster-enabled" = "no";
-        Switch: "cluster-require-full-coverage" = "yes", "cluster-allow-reads-when-down" = "no",
-            "cluster-allow-pubsubshard-when-down" = "yes", "cluster-allow-replica-migration" = "yes",
+        Switch: "cluster-require-full-coverage" = "yes", "cluster-allow-replica-migration" = "yes",
             "cluster-replica-no-failover" | "cluster-slave-no-failover" = "no";
         Number: "cluster-port" = "0", "cluster-node-timeout" = "15000", "cluster-migration-barrier" = "1",
             "cluster-replica-validity-factor" | "cluster-slave-validity-factor" = "10",

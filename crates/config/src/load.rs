@@ -73,6 +73,9 @@ impl Config {
         for words in &sources.flags {
             loader.directive(words, "command line")?;
         }
+        if loader.config.cluster_enabled && loader.config.replicaof.is_some() {
+            return Err(fault("replicaof", "it is not allowed in cluster mode; use CLUSTER REPLICATE"));
+        }
         let dir =
             loader.config.dir.canonicalize().map_err(|error| fault("working folder", os_cause(&error)))?;
         Ok(Config { dir, ..loader.config })

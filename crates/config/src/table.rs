@@ -236,6 +236,13 @@ settings! {
     /// The most seconds for which a shutdown waits for replicas to catch up.
     "shutdown-timeout" => shutdown_timeout: u64 = 10, Integer(0, INT_MAX), Live;
 
+    /// Be a node of a Redis Cluster.
+    "cluster-enabled" => cluster_enabled: bool = false, YesNo, AtStart;
+    /// Serve reads of this node's slots while the cluster is down.
+    "cluster-allow-reads-when-down" => cluster_allow_reads_when_down: bool = false, YesNo, Live;
+    /// And shard channels.
+    "cluster-allow-pubsubshard-when-down" => cluster_allow_pubsubshard_when_down: bool = true, YesNo, Live;
+
     /// Move to the background once the server is ready.
     "daemonize" => daemonize: bool = false, YesNo, AtStart;
     /// With `systemd` or `auto`, report readiness to `NOTIFY_SOCKET` if it is set, and then ignore `daemonize`. `upstart` has no effect.

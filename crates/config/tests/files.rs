@@ -152,7 +152,7 @@ fn directives_without_a_meaning_here_are_read_back() {
 fn what_cannot_safely_be_ignored_is_refused() {
     for (line, cause) in [
         ("slaveof primary.invalid many", "Invalid master port"),
-        ("cluster-enabled yes", "cannot join a cluster"),
+        ("cluster-enabled yes\nreplicaof primary.invalid 1", "not allowed in cluster mode"),
         ("loadmodule /json.so arg", "loadmodule: Slotwise cannot load modules"),
         ("shutdown-on-sigterm save now", "saves only if there are save points"),
         ("hz often", "couldn't be parsed into an integer"),

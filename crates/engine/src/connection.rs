@@ -91,6 +91,8 @@ pub(crate) struct Connection {
     pub parser: Parser,
     /// A request that a pause has stopped. It comes before the backlog.
     pub postponed: Option<Box<Requests>>,
+    /// Shard channels that it must give up before it goes on.
+    pub lost_channels: Vec<Box<[u8]>>,
     pub backlog: Backlog,
     pub transaction: Transaction,
     pub watches: Watches,
@@ -129,6 +131,7 @@ impl Connection {
             lost: false,
             parser: Parser::default(),
             postponed: None,
+            lost_channels: Vec::new(),
             backlog: Backlog::default(),
             transaction: Transaction::default(),
             watches: Watches::default(),

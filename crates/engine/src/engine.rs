@@ -12,13 +12,14 @@ use slotwise_store::{Keyspace, Shard};
 use crate::Host;
 use crate::access::{AccessControl, Login};
 use crate::blocking::{Blocked, Links};
+use crate::cluster::Cluster;
 use crate::core::Pause;
 use crate::directory::Directory;
 use crate::fence::Fence;
 use crate::memory::Memory;
 use crate::observe::Observers;
 use crate::persistence::Persistence;
-use crate::push::{Channels, Listener, Post, Tracking};
+use crate::push::{Channels, Inbox, Listener, Post, Tracking};
 use crate::registry::Registry;
 use crate::replication::{self, Replication};
 use crate::round::{Work, lock};
@@ -42,8 +43,10 @@ pub struct Engine {
     pub(crate) db_count: usize,
     pub(crate) persistence: Persistence,
     pub(crate) replication: Replication,
+    pub(crate) cluster: Cluster,
     pub(crate) memory: Memory,
     pub(crate) post: Post,
+    pub(crate) inbox: Inbox,
     pub(crate) channels: Channels,
     pub(crate) tracking: Tracking,
     pub(crate) pace: CachePadded<Pace>,
@@ -113,8 +116,10 @@ impl Engine {
             active_expiry: AtomicBool::new(true),
             persistence: Persistence::new(&config),
             replication: Replication::new(&config, replication::new_id(&mut rng.fork())),
+            cluster: Cluster::new(&config),
             memory: Memory::new(&config),
             is_replaying: false,
+            inbox: Inbox::default(),
             post: Post::new(config.shards),
             channels: Channels::default(),
             tracking: Tracking::new(config.shards),

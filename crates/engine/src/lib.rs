@@ -5,6 +5,7 @@
 mod access;
 mod blocking;
 mod client_memory;
+mod cluster;
 mod commands;
 mod connection;
 mod core;

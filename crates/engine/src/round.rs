@@ -10,6 +10,7 @@ use slotwise_store::{Effects, Shard, UnixMs};
 
 use crate::access::Caller;
 use crate::blocking::{Alarm, Blocked};
+use crate::cluster::Manner;
 use crate::recheck::Logins;
 use crate::registry::Registered;
 use crate::replication::Relay;
@@ -39,7 +40,9 @@ pub(crate) enum Action {
     Evict,
     Defragment,
     SnapshotSlice,
-    SentinelEvents,
+    /// A slice of the keys of slots that have left this node.
+    DropStrays,
+    PublishInbox,
     /// Only holds its shards: all of them for the jobs that run after it, or one to give its round a place.
     Hold,
     /// For the waiter at this place in [`Work::alarms`].
@@ -62,6 +65,7 @@ pub(crate) struct Step {
     pub session: Option<u32>,
     /// Its request's place in the round. The steps of a transaction or of a split command share one.
     pub position: u32,
+    pub manner: Manner,
     pub may_wait: bool,
     pub leaves_no_trace: bool,
     /// It is part of a transaction.
@@ -114,6 +118,9 @@ pub(crate) struct Work {
     pub linked: Vec<u16>,
     pub changes_unnamed_keys: bool,
     pub may_write: bool,
+    /// That of the oldest map of slots that it was taken in under, or 0.
+    pub slots_version: u64,
+    pub has_moving_slot: bool,
     pub hides_expired: bool,
     pub relay: Option<Relay>,
     /// For each client, the bytes that it has added to parts whose output is large.
@@ -158,6 +165,8 @@ impl Work {
             linked: Vec::new(),
             changes_unnamed_keys: false,
             may_write: false,
+            slots_version: 0,
+            has_moving_slot: false,
             hides_expired: false,
             relay: None,
             large_output: Mutex::default(),
@@ -194,6 +203,7 @@ impl Work {
             direct: false,
             session: None,
             position: self.position,
+            manner: Manner::default(),
             may_wait: false,
             leaves_no_trace: false,
             is_queued: false,
@@ -207,6 +217,15 @@ impl Work {
     #[inline]
     pub fn args(&self, command: &'static str, step: &Step) -> Args<'_> {
         Args::new(command, &self.requests, widen(&step.args), &self.keys[widen(&step.keys)])
+    }
+
+    /// Whether the slots of its requests must be checked at their places.
+    #[inline]
+    pub fn doubts_slots(&self, engine: &crate::Engine) -> bool {
+        let version = || engine.cluster.version.load(std::sync::atomic::Ordering::SeqCst);
+        self.slots_version != 0
+            && self.relay.is_none()
+            && (self.has_moving_slot || self.slots_version != version())
     }
 
     pub fn client_of(&self, step: &Step) -> u64 {
@@ -233,7 +252,7 @@ impl Work {
         self.linked.clear();
         self.trackers.clear();
         self.callers.clear();
-        self.relay = None;
+        (self.relay, self.slots_version, self.has_moving_slot) = (None, 0, false);
         self.logins.clear();
         self.large_output = Mutex::default();
         (self.has_listeners, self.post_number) = (false, 0);

@@ -1,17 +1,13 @@
 //! The engine as the front of a Sentinel: it serves the clients, and passes SENTINEL on.
 
 use std::io;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 
 use slotwise_config::{Config, DirectiveLine};
 use slotwise_resp::Reply;
-use slotwise_store::Keyspace;
 
 use crate::Engine;
-use crate::push::{Topic, publish};
 use crate::registry::Registered;
-use crate::round::lock;
 
 #[rustfmt::skip]
 const SHARED_COMMANDS: &[&str] = &[
@@ -34,9 +30,6 @@ pub trait SentinelService: Send + Sync {
 #[derive(Default)]
 pub(crate) struct SentinelFront {
     pub service: OnceLock<Box<dyn SentinelService>>,
-    /// Channels and messages that wait for a step to publish them.
-    events: Mutex<Vec<(&'static str, String)>>,
-    pub wants_step: AtomicBool,
 }
 
 /// Whether a server with this configuration has the command.
@@ -52,18 +45,6 @@ impl Engine {
     /// Called once, before any client is admitted.
     pub fn serve_sentinel(&self, service: Box<dyn SentinelService>) {
         self.sentinel.service.get_or_init(|| service);
-    }
-
-    pub fn publish_event(&self, channel: &'static str, message: String) {
-        lock(&self.sentinel.events).push((channel, message));
-        self.sentinel.wants_step.store(true, Ordering::SeqCst);
-        self.ring(0);
-    }
-
-    pub(crate) fn publish_waiting_events(&self, db: &mut Keyspace) {
-        for (channel, message) in std::mem::take(&mut *lock(&self.sentinel.events)) {
-            publish(self, db, Topic::Channel, channel.as_bytes(), message.as_bytes().into());
-        }
     }
 
     /// Rewrites the configuration file with these as its `sentinel` lines, and with the users as they now are.

@@ -3,11 +3,13 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use slotwise_config::Config;
 use slotwise_replication::Greeting;
 use slotwise_resp::Protocol;
 
 use crate::access::Login;
 use crate::blocking::Blocked;
+use crate::cluster::Manner;
 use crate::push::{Listener, Mode, Subscriptions, Tracker};
 
 /// How a client reached the server.
@@ -18,6 +20,7 @@ pub struct Origin {
     pub local: Option<SocketAddr>,
     /// The shard whose own port it used.
     pub shard: Option<usize>,
+    pub is_tls: bool,
     /// What the host calls the connection.
     pub socket: i32,
 }
@@ -27,9 +30,14 @@ impl Origin {
         self.peer.is_none_or(|peer| peer.ip().to_canonical().is_loopback())
     }
 
+    /// Whether its client sees a cluster.
+    pub(crate) fn is_in_cluster(&self, config: &Config) -> bool {
+        self.shard.is_some() || config.cluster_enabled
+    }
+
     /// What HELLO and INFO call the server.
-    pub(crate) fn mode(&self) -> &'static str {
-        if self.shard.is_some() { "cluster" } else { "standalone" }
+    pub(crate) fn mode(&self, config: &Config) -> &'static str {
+        if self.is_in_cluster(config) { "cluster" } else { "standalone" }
     }
 
     /// Where a client of one shard's port finds another shard's.
@@ -75,6 +83,7 @@ pub(crate) struct Session {
     /// The slots that this command added to the [`Links`](crate::blocking::Links).
     pub linked: Vec<u16>,
     pub subscriptions: Subscriptions,
+    pub manner: Manner,
     pub peer: Peer,
     /// What a replica has said before it asks for the stream.
     pub greeting: Option<Box<Greeting>>,
@@ -110,6 +119,7 @@ impl Session {
             blocked: None,
             linked: Vec::new(),
             subscriptions: Subscriptions::default(),
+            manner: Manner::default(),
             peer: Peer::Client,
             greeting: None,
             owes_ack: false,

@@ -25,6 +25,8 @@ impl Flags {
     pub const NO_WRITES: Flags = Flags(1);
     pub const ALLOW_OOM: Flags = Flags(1 << 1);
     pub const ALLOW_STALE: Flags = Flags(1 << 2);
+    pub const NO_CLUSTER: Flags = Flags(1 << 3);
+    pub const ALLOW_CROSS_SLOT: Flags = Flags(1 << 4);
     /// The script may touch only the keys that its call declares.
     pub const DECLARED_KEYS: Flags = Flags(1 << 5);
 

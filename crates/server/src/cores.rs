@@ -106,7 +106,13 @@ impl Cores {
     }
 
     pub fn adopt(&self, Accepted { socket, peer, local, role, tls }: Accepted) {
-        match self.engine.admit(Origin { peer, local, shard: role.shard(), socket: socket.as_raw_fd() }) {
+        match self.engine.admit(Origin {
+            peer,
+            local,
+            shard: role.shard(),
+            is_tls: tls.is_some(),
+            socket: socket.as_raw_fd(),
+        }) {
             Ok(mut admitted) => {
                 if let Some(tls) = &tls {
                     self.engine.log_in_by_certificate(&mut admitted, || common_name(tls));

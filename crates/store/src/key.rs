@@ -126,7 +126,7 @@ fn padded(bytes: &[u8]) -> [u8; 16] {
     value.to_be_bytes()
 }
 
-fn hash_tag(name: &[u8]) -> Option<&[u8]> {
+pub fn hash_tag(name: &[u8]) -> Option<&[u8]> {
     let rest = &name[memchr::memchr(b'{', name)? + 1..];
     Some(&rest[..memchr::memchr(b'}', rest)?]).filter(|tag| !tag.is_empty())
 }

@@ -145,6 +145,10 @@ impl<'a> Keyspace<'a> {
 
     /// Cluster clients know only database 0.
     pub fn is_for_cluster_client(&self) -> bool {
+        self.is_for_one_shard() || self.settings().cluster_enabled
+    }
+
+    pub fn is_for_one_shard(&self) -> bool {
         self.only_shard.is_some()
     }
 

@@ -41,7 +41,7 @@ pub use entry::{Entry, EntryRef};
 pub use eviction::{Demand, Evicted, Level, Warmth};
 pub use footprint::Samples;
 pub use journal::{Audience, Journal, Place, Record};
-pub use key::{Address, Key, SLOT_COUNT, shard_of_slot, slot_of};
+pub use key::{Address, Key, SLOT_COUNT, hash_tag, shard_of_slot, slot_of};
 pub use keyspace::{Access, Effect, Keyspace, Ttl, WrongType};
 pub use notices::{Class, Notice, Noting};
 pub use offcuts::Offcuts;

@@ -77,7 +77,7 @@ fn flush(cx: &mut Context, args: &mut Args, indices: Range<usize>) -> Outcome {
     let stands_alone = !cx.is_queued && !cx.is_scripted;
     let freeing = if is_async || stands_alone { Freeing::Background } else { Freeing::AtOnceIfQuick };
     args.finish()?;
-    if cx.db.is_for_cluster_client() {
+    if cx.db.is_for_one_shard() {
         flush_own_slots(&mut cx.db, freeing);
     } else {
         indices.for_each(|index| cx.db.flush(index, freeing));

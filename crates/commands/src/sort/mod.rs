@@ -129,6 +129,9 @@ fn arrange<'e>(
 fn sort(cx: &mut Context, args: &mut Args, storing: Storing) -> Outcome {
     let source = args.key()?;
     let mut options = Options::parse(args.clone(), storing)?;
+    if cx.db.settings().cluster_enabled && !cx.db.is_replaying() {
+        options.check_slots(slotwise_store::slot_of(source.name))?;
+    }
     let entry = cx.db.lookup(source, Access::Read);
     if options.by.is_none() && entry.is_some_and(|entry| entry.kind() == Kind::Set) {
         // A set has no order to reverse, and what is stored or goes to a script must not depend on a table's.

@@ -98,6 +98,17 @@ impl<'a> Options<'a> {
         Ok(options)
     }
 
+    /// In a cluster, every key that a pattern can name must be in the source's slot.
+    pub fn check_slots(&self, slot: u16) -> Result<(), Error> {
+        let patterns = self.by.iter().map(|by| ("BY", by)).chain(self.gets.iter().map(|get| ("GET", get)));
+        match patterns.into_iter().find(|(_, pattern)| !pattern.keeps_to(slot)) {
+            Some((option, _)) => Err(format!(
+                "ERR {option} option of SORT denied in Cluster mode when keys formed by the pattern may be in different slots."
+            ).into()),
+            None => Ok(()),
+        }
+    }
+
     /// The ranks that LIMIT keeps of `len` elements.
     pub fn window(&self, len: usize) -> Range<usize> {
         self.offset.min(len)..self.offset.saturating_add(self.count).min(len)

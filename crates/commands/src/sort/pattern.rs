@@ -4,7 +4,7 @@ use std::iter::once;
 
 use slotwise_store::hash::{Expired, Hash};
 use slotwise_store::string::Str;
-use slotwise_store::{Access, Key, Keyspace};
+use slotwise_store::{Access, Key, Keyspace, hash_tag, slot_of};
 
 #[derive(Clone, Copy)]
 pub(super) enum Pattern<'a> {
@@ -33,6 +33,11 @@ impl<'a> Pattern<'a> {
 
     pub fn reads_keys(self) -> bool {
         matches!(self, Pattern::Lookup { .. })
+    }
+
+    pub fn keeps_to(self, slot: u16) -> bool {
+        let Pattern::Lookup { prefix, .. } = self else { return true };
+        hash_tag(prefix).is_some() && slot_of(prefix) == slot
     }
 
     /// Counts as a read of the keys that each element names, and removes keys and fields that have expired.

@@ -90,6 +90,7 @@ pub(crate) fn describe(engine: &Engine, card: &Card, caller: Option<&Session>) -
         ('R', tracker.is_some_and(|tracker| tracker.redirect_broke.load(Relaxed))),
         ('B', tracker.is_some_and(|tracker| tracker.mode == Mode::Broadcast)),
         ('U', card.origin.peer.is_none()),
+        ('r', state.manner.accepts_replica),
         ('e', state.is_unevictable),
         ('T', state.leaves_no_trace),
     ];

@@ -11,6 +11,7 @@ use slotwise_store::{SLOT_COUNT, shard_of_slot, slot_of};
 use super::fields::Fields;
 use super::identity::Identity;
 use super::{Call, Command, Family, SessionHandler};
+use crate::cluster::Manner;
 use crate::registry::REGISTRY;
 use crate::registry::Run::{Local, Ordered};
 
@@ -28,8 +29,8 @@ const fn replica_list(name: &'static str) -> Command {
     query(name, 3, replicas).flags("admin loading stale").tips(VARIES)
 }
 
-const fn routing_mode(name: &'static str) -> Command {
-    query(name, 1, acknowledge).flags("loading stale fast").categories("connection")
+const fn routing_mode(name: &'static str, run: SessionHandler) -> Command {
+    query(name, 1, run).flags("loading stale fast").categories("connection")
 }
 
 #[rustfmt::skip]
@@ -58,12 +59,12 @@ pub(super) const FAMILY: Family = Family::new("cluster", "", &[
     replica_list("cluster|slaves")
         .doc("3.0.0", "node-id", "The older name of CLUSTER REPLICAS."),
     Command { run: Some(Local(help)), ..Command::help("cluster|help", "5.0.0") },
-    routing_mode("readonly")
-        .doc("3.0.0", "", "Allows reads from a replica. No effect, since every shard is a primary."),
-    routing_mode("readwrite")
+    routing_mode("readonly", |call, _| set_manner(call, |manner| manner.accepts_replica = true))
+        .doc("3.0.0", "", "Lets a replica serve this connection's reads of its primary's slots."),
+    routing_mode("readwrite", |call, _| set_manner(call, |manner| manner.accepts_replica = false))
         .doc("3.0.0", "", "Undoes READONLY."),
-    routing_mode("asking").flags("fast")
-        .doc("3.0.0", "", "Follows an ASK redirection. No effect, since slots stay on their shards."),
+    routing_mode("asking", |call, _| set_manner(call, |manner| manner.is_asking = true)).flags("fast")
+        .doc("3.0.0", "", "Lets the next command use a slot that this node is importing."),
 ]);
 
 struct Node {
@@ -236,8 +237,11 @@ fn help(call: &mut Call, args: &mut Args) -> Outcome {
     super::help(REGISTRY.named(args.command().as_bytes()).expect("it is running"), call.reply)
 }
 
-fn acknowledge(call: &mut Call, _: &mut Args) -> Outcome {
-    own_shard(call)?;
+fn set_manner(call: &mut Call, change: fn(&mut Manner)) -> Outcome {
+    if !call.engine.config().cluster_enabled {
+        own_shard(call)?;
+    }
+    change(&mut call.session.manner);
     call.reply.ok();
     Ok(())
 }

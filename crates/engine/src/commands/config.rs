@@ -75,7 +75,9 @@ fn set(call: &mut Call, args: &mut Args) -> Outcome {
 }
 
 fn rewrite(call: &mut Call, _: &mut Args) -> Outcome {
-    let config = call.engine.config();
+    let mut config = Config::clone(&call.engine.config());
+    // A node's primary is kept with the rest of the cluster.
+    config.replicaof.take_if(|_| config.cluster_enabled);
     let file =
         config.config_file.as_ref().ok_or(Error::new("ERR The server is running without a config file"))?;
     config.rewrite(file, &|written| user_edits(call.engine, written)).map_err(|error| {

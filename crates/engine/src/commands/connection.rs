@@ -141,7 +141,7 @@ fn echo(call: &mut Call, args: &mut Args) -> Outcome {
 
 fn select(call: &mut Call, args: &mut Args) -> Outcome {
     let db = args.small_integer()?;
-    if db != 0 && call.session.origin.shard.is_some() {
+    if db != 0 && call.session.origin.is_in_cluster(&call.engine.config()) {
         return Err(Error::new("ERR SELECT is not allowed in cluster mode"));
     }
     call.session.db =
@@ -211,8 +211,11 @@ fn hello(call: &mut Call, args: &mut Args) -> Outcome {
     reply.count(if reply.is_resp3() { 3 } else { 2 });
     reply.bulk("id");
     reply.integer(call.session.id as i64);
-    let place: &[&str] =
-        if is_sentinel { &["mode", "sentinel"] } else { &["mode", call.session.origin.mode(), "role", role] };
+    let place: &[&str] = if is_sentinel {
+        &["mode", "sentinel"]
+    } else {
+        &["mode", call.session.origin.mode(&call.engine.config()), "role", role]
+    };
     place.iter().chain(&["modules"]).for_each(|text| reply.bulk(text));
     reply.array(0);
     Ok(())

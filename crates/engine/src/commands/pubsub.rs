@@ -93,11 +93,14 @@ fn unsubscribe(call: &mut Call, args: &mut Args, topic: Topic) -> Outcome {
 }
 
 fn publish(cx: &mut Context, engine: &Engine, args: &mut Args, topic: Topic) -> Outcome {
-    cx.db.pass_on(3, |record| {
-        let mut args = args.clone();
-        record.bulk(args.command());
-        (0..2).for_each(|_| reply_text(record, args.text().ok()));
-    });
+    // In a cluster, the bus takes it to replicas too.
+    if !cx.db.settings().cluster_enabled {
+        cx.db.pass_on(3, |record| {
+            let mut args = args.clone();
+            record.bulk(args.command());
+            (0..2).for_each(|_| reply_text(record, args.text().ok()));
+        });
+    }
     let (channel, message) = (args.bytes()?, args.text()?);
     let count = match engine.sentinel.service.get() {
         Some(sentinel) => sentinel.publish(channel, message.bytes).map(|()| 1).map_err(Error::new)?,

@@ -42,6 +42,9 @@ pub(super) const FAMILY: Family = Family::new("server", "", &[
 ]);
 
 fn replicaof(call: &mut Call, args: &mut Args) -> Outcome {
+    if call.engine.config().cluster_enabled {
+        return Err(Error::new("ERR REPLICAOF not allowed in cluster mode."));
+    }
     if call.engine.is_failing_over() {
         return Err(Error::new("ERR REPLICAOF not allowed while failing over."));
     }
@@ -61,6 +64,11 @@ fn replicaof(call: &mut Call, args: &mut Args) -> Outcome {
 }
 
 fn failover(Call { engine, db, reply, .. }: &mut Call, args: &mut Args) -> Outcome {
+    if engine.config().cluster_enabled {
+        return Err(Error::new(
+            "ERR FAILOVER not allowed in cluster mode. Use CLUSTER FAILOVER command instead.",
+        ));
+    }
     if args.len() == 1 && args.keyword("ABORT") {
         if !engine.is_failing_over() {
             return Err(Error::new("ERR No failover in progress."));
@@ -186,7 +194,7 @@ fn await_acks(cx: &mut Context, engine: &Engine, wanted: Acks, timeout: Option<D
 
 fn psync(call: &mut Call, args: &mut Args) -> Outcome {
     let (id, offset) = (args.bytes()?, args.integer()?);
-    if args.keyword("FAILOVER") {
+    if args.keyword("FAILOVER") && !call.engine.config().cluster_enabled {
         if call.engine.config().replicaof.is_none() {
             return Err(Error::new("ERR PSYNC FAILOVER can't be sent to a master."));
         }

@@ -28,6 +28,8 @@ pub(super) struct Chores {
     gather_round: u64,
     /// And with a slice of eviction.
     eviction_round: u64,
+    /// And with work that other servers have caused.
+    outside_round: u64,
     /// And of defragmentation, of which this many more may run before the next tick.
     defragment_round: u64,
     defragment_slices: u32,
@@ -60,17 +62,6 @@ impl Core {
         work.push_housekeeping(Action::Defragment, self.index);
         self.chores.defragment_round = self.closed;
         self.chores.defragment_slices -= 1;
-    }
-
-    fn has_sentinel_events(&self) -> bool {
-        self.engine.sentinel.wants_step.load(Ordering::SeqCst)
-    }
-
-    fn add_sentinel_events(&mut self) {
-        self.engine.sentinel.wants_step.store(false, Ordering::SeqCst);
-        let Round { work, grouping, .. } = open_round(&mut self.open);
-        grouping.add(self.index);
-        work.push_housekeeping(Action::SentinelEvents, self.index);
     }
 
     fn wants_expiry(&self) -> bool {
@@ -117,19 +108,39 @@ impl Core {
         self.chores.eviction_round = self.closed;
     }
 
+    #[inline]
+    fn outside_chore(&self) -> Option<Action> {
+        let cluster = &self.engine.cluster;
+        if self.chores.outside_round > self.delivered {
+            None
+        } else if self.index == 0 && self.engine.inbox.has_any() {
+            Some(Action::PublishInbox)
+        } else {
+            let may_delete =
+                || self.engine.pause.at(self.uptime).is_none() && !self.engine.persistence.log.is_failing();
+            (cluster.strays[self.index].are_present() && may_delete()).then_some(Action::DropStrays)
+        }
+    }
+
     pub(super) fn has_chores(&self) -> bool {
         self.wants_expiry()
             || self.wants_slice()
             || self.wants_gathering()
             || self.wants_eviction()
+            || self.outside_chore().is_some()
             || self.wants_defragmentation()
-            || self.has_sentinel_events()
     }
 
     pub(super) fn add_chores(&mut self) {
         self.add_eviction();
-        if self.has_sentinel_events() {
-            self.add_sentinel_events();
+        if let Some(action) = self.outside_chore() {
+            let Round { work, grouping, .. } = open_round(&mut self.open);
+            grouping.add(self.index);
+            work.push_housekeeping(action, self.index);
+            if matches!(action, Action::DropStrays) {
+                (work.may_write, work.changes_unnamed_keys) = (true, true);
+            }
+            self.chores.outside_round = self.closed;
         }
         if self.wants_defragmentation() {
             self.add_defragmentation();

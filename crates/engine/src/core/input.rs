@@ -12,6 +12,7 @@ use crate::observe::Mishap;
 use crate::registry::Run;
 use crate::round::Lent;
 use crate::scripting::Flavour;
+use crate::session::Peer;
 
 /// Past this, a connection is not read until its backlog has been taken in.
 const BACKLOG_PAUSE_BYTES: usize = 256 * 1024;
@@ -72,6 +73,10 @@ impl Core {
         let connection = &mut self.clients.connections[id];
         connection.in_resumable = false;
         if connection.is_throttled {
+            return Some(id);
+        }
+        if let Some(channel) = connection.lost_channels.pop() {
+            self.with_intake(id, |intake, _| intake.unsubscribe(&channel));
             return Some(id);
         }
         let mut backlog = std::mem::take(&mut connection.backlog);
@@ -182,6 +187,8 @@ impl Core {
         let mut intake = Intake {
             engine: &self.engine,
             registry: self.engine.registry,
+            config: &self.config,
+            slots: self.slots.as_deref().filter(|_| connection.peer == Peer::Client),
             home: self.index,
             round: open_round(&mut self.open),
             connection: id,
@@ -201,6 +208,9 @@ impl Core {
             busy_with: None,
             routes: &mut self.routes,
         };
+        if let (Some(slots), 0) = (intake.slots, intake.round.work.slots_version) {
+            intake.round.work.slots_version = slots.version;
+        }
         let first_position = intake.round.work.position;
         let result = work(&mut intake, &mut connection.parser);
         let (lending, wrote, listens, protocol) =

@@ -48,6 +48,7 @@ pub struct Core {
     engine: Arc<Engine>,
     index: usize,
     config: Arc<Config>,
+    slots: Option<Arc<crate::cluster::Slots>>,
     config_version: u64,
     clients: Clients,
     waits: waiting::Waits,
@@ -101,6 +102,7 @@ impl Core {
             index,
             config_version: engine.config_version(),
             config: engine.config(),
+            slots: engine.cluster.slots(),
             clients: Clients::default(),
             waits: waiting::Waits::default(),
             open: new_round(index, shard_count),
@@ -387,7 +389,8 @@ impl Core {
     fn refresh_config(&mut self) {
         let version = self.engine.config_version();
         if version != self.config_version {
-            (self.config_version, self.config) = (version, self.engine.config());
+            (self.config_version, self.config, self.slots) =
+                (version, self.engine.config(), self.engine.cluster.slots());
         }
     }
 }

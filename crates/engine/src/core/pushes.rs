@@ -94,6 +94,14 @@ impl Core {
                 outbox.bulk("tracking-redir-broken");
                 outbox.integer(*client as i64);
             }
+            Parcel::Unsubscription(Listener { connection: id, client, .. }, channel) => {
+                if let Some(connection) =
+                    self.clients.connections.get_mut(*id).filter(|found| found.client == *client)
+                {
+                    connection.lost_channels.push(channel.clone());
+                    self.clients.mark_resumable(*id);
+                }
+            }
             Parcel::Release(blocked) => {
                 self.answer_wait(blocked);
                 self.release(blocked);

@@ -2,6 +2,7 @@
 
 mod command;
 mod excess;
+mod slots;
 mod steps;
 
 use std::sync::atomic::Ordering;
@@ -135,6 +136,7 @@ impl Runner<Box<Shard>, Work> for Executor<'_> {
             is_observed: false,
             survey: None,
             is_stale: work.relay.is_none() && work.logins.are_stale(self.engine),
+            doubts_slots: work.doubts_slots(self.engine),
             recheck: Default::default(),
             watch_failed: false,
             // The server has turned away from that primary since.

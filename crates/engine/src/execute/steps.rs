@@ -35,6 +35,8 @@ pub(super) struct PartRun<'a> {
     pub survey: Option<Arc<Survey>>,
     /// The users have changed since some request of the round was taken in.
     pub is_stale: bool,
+    /// See [`Work::doubts_slots`].
+    pub doubts_slots: bool,
     pub recheck: Recheck,
     pub watch_failed: bool,
     /// Steps left of a transaction that does not run.
@@ -57,7 +59,7 @@ impl PartRun<'_> {
             let mut batch = steps.split_off(..self.prefetch(steps)).expect("those steps are there");
             while !batch.is_empty() {
                 let is_skipped = self.skip > 0;
-                let all_run = !(is_skipped | self.is_stale);
+                let all_run = !(is_skipped | self.is_stale | self.doubts_slots);
                 let quick = batch.iter().take_while(|&&at| all_run && work.steps[at as usize].is_quick);
                 let timed = batch.split_off(..quick.count().max(1)).expect("those steps are there");
                 let (start, len) = (self.cx.reply.mark(), self.cx.reply.len());
@@ -220,7 +222,7 @@ impl PartRun<'_> {
                     && step.session.is_none()
                     && step.tracker.is_none()
                     && !step.leaves_no_trace
-                    && !(self.is_observed | self.is_stale) =>
+                    && !(self.is_observed | self.is_stale | self.doubts_slots) =>
             {
                 run_command(
                     command,
@@ -262,6 +264,12 @@ impl PartRun<'_> {
                 return self.deny(&denial);
             }
         }
+        if self.doubts_slots
+            && scene == Scene::TopLevel
+            && let Err(refusal) = self.check_slot(std::slice::from_ref(step))
+        {
+            return self.deny(&refusal);
+        }
         let mut tracking = step.tracker.map_or((0, false), |at| self.work.trackers[at as usize]);
         if let Some(session) = &session {
             (self.cx.reply.protocol, tracking) = (session.protocol, session.tracking());
@@ -294,7 +302,8 @@ impl PartRun<'_> {
         super::set_modes(self.engine, self.work, self.cx.db.effects, is_read_only);
         push::choose_notices(self.engine, &mut self.cx.db);
         self.find_observers();
-        self.is_stale = self.work.logins.are_stale(self.engine);
+        (self.is_stale, self.doubts_slots) =
+            (self.work.logins.are_stale(self.engine), self.work.doubts_slots(self.engine));
         if let Some(wait) = self.cx.waiting.take() {
             self.is_uncounted = true;
             blocking::block(self.engine, &mut self.cx.db, session, command, args, wait);
@@ -303,6 +312,13 @@ impl PartRun<'_> {
 
     #[inline(never)]
     fn unusual_step(&mut self, step: &Step) {
+        if let (Action::Guard(count), true, 0) = (step.action, self.doubts_slots, self.skip)
+            && let Err(refusal) =
+                self.check_slot(&self.work.steps[self.cx.db.effects.step as usize + 1..][..count as usize])
+        {
+            (self.skip, self.watch_failed) = (count, false);
+            return self.deny(&refusal);
+        }
         let Context { db, reply, .. } = &mut self.cx;
         let key = || self.work.args("", step).key().expect("a watch names its key");
         match step.action {
@@ -329,8 +345,9 @@ impl PartRun<'_> {
             }
             Action::SnapshotSlice => db.snapshot_slice(step.shard.into()),
             Action::Defragment => self.engine.memory.defragmenter.run_slice(db, step.shard.into()),
-            Action::SentinelEvents => self.engine.publish_waiting_events(db),
             Action::Evict => self.engine.evict(db),
+            Action::DropStrays => self.engine.drop_strays(db, step.shard.into()),
+            Action::PublishInbox => self.engine.publish_inbox(db),
             Action::Hold | Action::Mention(_) => {}
             Action::Expire if self.engine.replication.is_following() => {
                 *self.more_to_expire = self.engine.expire_own_keys(db.reborrow(), step.shard.into());

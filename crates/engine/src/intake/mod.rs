@@ -2,12 +2,14 @@
 
 mod permissions;
 mod route;
+mod slots;
 mod transaction;
 
 use std::ops::Range;
 use std::sync::Once;
 use std::time::Duration;
 
+use slots::is_about_slots;
 use slotwise_commands::table::Flags;
 use slotwise_commands::{Args, Context, Error, Outcome, Word};
 use slotwise_resp::{Reply, Requests};
@@ -15,6 +17,7 @@ use slotwise_store::{Effects, Keyspace, shard_of_slot};
 pub(crate) use transaction::{Transaction, Watches};
 
 use crate::Engine;
+use crate::cluster::Slots;
 use crate::core::Paused;
 use crate::execute::run_command;
 use crate::memory::DENY_OOM;
@@ -36,6 +39,9 @@ const NO_MULTI: Flags = Flags::parse("no_multi");
 pub(crate) struct Intake<'a> {
     pub engine: &'a Engine,
     pub registry: &'static Registry,
+    pub config: &'a slotwise_config::Config,
+    /// None outside a cluster, and for a primary's commands.
+    pub slots: Option<&'a Slots>,
     /// The core's own shard, which takes the steps that name no key.
     pub home: usize,
     pub round: &'a mut Round,
@@ -130,7 +136,11 @@ impl Intake<'_> {
         let (args, keys) = (request.start + 1..request.end, work.keys.len()..work.keys.len() + 1);
         let key = route::place(work.requests.arg(args.start), args.start);
         let shard = shard_of_slot(key.address.slot(), work.outputs.len());
-        if session.origin.shard.is_some_and(|own| own != shard) {
+        if session.origin.shard.is_some_and(|own| own != shard)
+            || self
+                .slots
+                .is_some_and(|slots| !slots.plainly_serves(key.address.slot(), command, session.manner))
+        {
             return false;
         }
         work.keys.push(key);
@@ -178,12 +188,18 @@ impl Intake<'_> {
         });
         match (outcome, command.run) {
             (Ok(()), _) => {}
+            // Cluster clients must see a redirection as it is.
+            (Err(error), Run::Control(Control::Exec)) if is_about_slots(&error) => {
+                self.end_transaction();
+                self.refuse(Some(command), &error);
+            }
             (Err(error), Run::Control(Control::Exec)) => {
                 self.engine.observers.count_error(Some(command), Mishap::Refused, b"EXECABORT");
                 self.abort_exec(&error);
             }
             (Err(error), _) => self.refuse(Some(command), &error),
         }
+        self.session.manner.is_asking &= self.transaction.is_open() || command.spec.name == "asking";
         self.session.caching_spent =
             self.listens && !self.transaction.is_open() && !command.spec.name.starts_with("client|");
     }
@@ -196,6 +212,18 @@ impl Intake<'_> {
             work.trackers.push(session.tracking());
             work.trackers.len() as u32 - 1
         });
+    }
+
+    /// Gives up a shard channel whose slot has left, as if the client had asked to.
+    pub fn unsubscribe(&mut self, channel: &[u8]) {
+        let command = crate::registry::REGISTRY.named(b"sunsubscribe").expect("SUNSUBSCRIBE is a command");
+        self.begin_listeners_request();
+        let requests = &mut self.round.work.requests;
+        let first = requests.arg_count();
+        [command.spec.name.as_bytes(), channel].into_iter().for_each(|word| requests.push(word));
+        self.lending = true;
+        self.join(self.home, command, first + 1..first + 2, 0..0);
+        self.round.work.position += 1;
     }
 
     /// Ends the subscriptions and tracking of a client that is leaving.
@@ -246,6 +274,9 @@ impl Intake<'_> {
         if !self.session.login.is_unchecked {
             self.check_permissions(command, request.clone())?;
         }
+        if self.slots.is_some() || self.session.origin.shard.is_some() {
+            self.check_slot(command, request.clone())?;
+        }
         if self.gate != Gate::Open && self.is_kept_out(command) {
             let is_write_to_replica =
                 self.gate == Gate::PrimaryDown && command.writes && self.engine.config().replica_read_only;
@@ -270,10 +301,7 @@ impl Intake<'_> {
                 return Err(flavour.busy_error());
             }
         }
-        match self.session.origin.shard {
-            Some(own) => self.check_slot(command, request, own),
-            None => Ok(()),
-        }
+        Ok(())
     }
 
     #[cold]

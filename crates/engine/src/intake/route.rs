@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use slotwise_commands::table::{Reach, Split};
-use slotwise_commands::{Args, Error, KeyPlace, Outcome};
-use slotwise_store::{Address, shard_of_slot, slot_of};
+use slotwise_commands::{Args, KeyPlace};
+use slotwise_store::{Address, shard_of_slot};
 
 use super::Intake;
 use crate::registry::{Registered, Run};
@@ -28,6 +28,7 @@ impl Intake<'_> {
             Some(split)
                 if keys.len() > 1
                     && !self.in_detail
+                    && self.slots.is_none()
                     && args.len().is_multiple_of(self.key_stride(keys.start)) =>
             {
                 self.split(command, split, args, keys);
@@ -145,6 +146,7 @@ impl Intake<'_> {
             protocol: self.session.protocol,
             direct: self.session.origin.shard.is_some(),
             position: work.position,
+            manner: self.session.manner,
             may_wait: false,
             leaves_no_trace: self.session.leaves_no_trace,
             is_queued: false,
@@ -175,27 +177,6 @@ impl Intake<'_> {
     fn key_stride(&self, first_key: usize) -> usize {
         let keys = &self.round.work.keys;
         keys[first_key + 1].arg - keys[first_key].arg
-    }
-
-    /// On a shard's own port, the server answers as a cluster node does.
-    #[inline(never)]
-    pub(super) fn check_slot(&self, command: &Registered, request: Range<usize>, own: usize) -> Outcome {
-        let request = self.request(request);
-        let (mut slot, mut crosses) = (None, false);
-        command.spec.find_keys(&request, |at, _| {
-            let this = request.peek(at).map(slot_of);
-            crosses |= *slot.get_or_insert(this) != this;
-        });
-        let Some(slot) = slot.flatten() else { return Ok(()) };
-        if crosses {
-            return Err(Error::new("CROSSSLOT Keys in request don't hash to the same slot"));
-        }
-        let shard = shard_of_slot(slot, self.engine.shard_count());
-        if shard == own {
-            return Ok(());
-        }
-        let address = self.session.origin.address_of_shard(shard).expect("a shard port is a TCP port");
-        Err(format!("MOVED {slot} {}:{}", address.ip(), address.port()).into())
     }
 }
 

@@ -8,9 +8,11 @@ use std::ops::Range;
 use ahash::AHashSet;
 use slotwise_commands::{Args, Error, Outcome};
 use slotwise_resp::{Reply, Requests};
+use slotwise_store::shard_of_slot;
 
 use super::Intake;
 use super::route::place;
+use crate::cluster::find_slot;
 use crate::memory::DENY_OOM;
 use crate::registry::{Registered, Run};
 use crate::replies::Merge;
@@ -63,6 +65,13 @@ impl Transaction {
         self.queued.iter().scan(0, |start, &(command, end)| {
             let args = std::mem::replace(start, end) + command.name_len..end;
             Some((command, Args::new("", &self.requests, args, &[])))
+        })
+    }
+
+    fn first_slot(&self) -> Option<u16> {
+        let mut slot = None;
+        self.commands().find_map(|(command, args)| {
+            find_slot(command, &args.with_name(command.name_len), &mut slot).ok().and(slot)
         })
     }
 
@@ -166,6 +175,10 @@ impl Intake<'_> {
             }
             State::Open => {}
         }
+        let first_shard = self
+            .slots
+            .and_then(|_| self.transaction.first_slot())
+            .map(|slot| shard_of_slot(slot, self.engine.shard_count()));
         let queued = std::mem::take(&mut self.transaction.queued);
         // Nothing can keep a primary's transaction from running, so its SELECTs need not wait for their place.
         let is_certain = self.session.peer != Peer::Client;
@@ -173,8 +186,9 @@ impl Intake<'_> {
             |run| matches!(run, Run::Ordered(_)) || (matches!(run, Run::Local(_)) && !is_certain);
         let needs_session =
             queued.iter().any(|(command, _)| takes_session(command.run)) || self.is_any_denied(&queued);
-        let anchor = if needs_session || !self.watches.is_empty() {
-            Some(self.guard(queued.len()))
+        let anchor = if needs_session || !self.watches.is_empty() || self.slots.is_some() {
+            // In a cluster, the guard also checks the slot.
+            Some(self.guard(queued.len(), first_shard))
         } else {
             self.reply(|reply| reply.array(queued.len()));
             None
@@ -202,8 +216,7 @@ impl Intake<'_> {
     }
 
     /// Checks the watches ahead of a transaction. Returns the shard that all its steps must join.
-    fn guard(&mut self, steps: usize) -> usize {
-        let mut anchor = None;
+    fn guard(&mut self, steps: usize, mut anchor: Option<usize>) -> usize {
         for (db, name) in std::mem::take(self.watches).keys {
             let (arg, key) = self.push_key(&name);
             let shard = self.shard_of_key(key);

@@ -33,6 +33,7 @@ impl Replay {
             requirepass: Vec::new(),
             appendonly: false,
             replicaof: None,
+            cluster_enabled: false,
             min_replicas_to_write: 0,
             renamed_commands: Vec::new(),
             proto_max_bulk_len: u32::MAX as usize,

@@ -5,6 +5,7 @@
 //! among them, so it sees both in the one order.
 
 mod channels;
+mod inbox;
 mod notices;
 mod post;
 mod tracking;
@@ -13,6 +14,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub(crate) use channels::{Channels, Subscriptions, Topic, publish};
+pub(crate) use inbox::Inbox;
 pub(crate) use notices::choose_notices;
 pub(crate) use post::{Delivery, Post};
 use slotwise_commands::Args;
@@ -52,6 +54,8 @@ pub(crate) enum Parcel {
     /// A key under a prefix of this length. The post makes one invalidation of a round's keys for each prefix.
     Broadcast(Recipient, usize, Box<[u8]>),
     BrokenRedirect(Listener, u64),
+    /// The slot of one of its shard channels has left this node.
+    Unsubscription(Listener, Box<[u8]>),
     /// The end of a listener's wait.
     Release(Arc<Blocked>),
 }

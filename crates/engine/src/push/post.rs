@@ -116,7 +116,7 @@ impl Post {
                     }
                 }
                 Parcel::Invalidation(to, _) | Parcel::Broadcast(to, ..) => add(to.listener.core, 1),
-                Parcel::BrokenRedirect(to, _) => add(to.core, 1),
+                Parcel::BrokenRedirect(to, _) | Parcel::Unsubscription(to, _) => add(to.core, 1),
                 Parcel::Release(blocked) => add(blocked.core, 1),
             }
         }

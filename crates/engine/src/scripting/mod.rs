@@ -11,6 +11,7 @@ mod machines;
 mod pace;
 mod running;
 mod server;
+mod slots;
 
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, RwLock, RwLockReadGuard};

@@ -12,6 +12,7 @@ use slotwise_store::Audience;
 
 use super::confinement::{DeclaredKeys, needs_only};
 use super::running::Progress;
+use super::slots::SlotRule;
 use super::{Flavour, Running, ScriptCall};
 use crate::intake::STALE;
 use crate::memory::{DENY_OOM, OUT_OF_MEMORY};
@@ -48,6 +49,8 @@ pub(crate) struct Invocation<'a, 'call> {
     is_out_of_memory: bool,
     /// The data may be out of date, and only some commands may see it.
     is_stale: bool,
+    /// None outside a cluster.
+    slots: Option<SlotRule>,
     audience: Audience,
     /// TIME's reply, since time stands still in a script.
     time: Vec<u8>,
@@ -82,6 +85,12 @@ impl<'a, 'call> Invocation<'a, 'call> {
             Some(_) => call.may_write()?,
             None => {}
         }
+        let slots = call
+            .db
+            .settings()
+            .cluster_enabled
+            .then(|| SlotRule::new(call.engine, input, flags))
+            .transpose()?;
         let is_confined = call.db.settings().lua_declared_keys_only
             || flags.is_some_and(|flags| flags.has(Flags::DECLARED_KEYS));
         Ok(Invocation {
@@ -93,6 +102,7 @@ impl<'a, 'call> Invocation<'a, 'call> {
             declared_keys: is_confined.then(|| DeclaredKeys::new(input.args.clone().take(input.key_count))),
             has_written: false,
             is_stale,
+            slots,
             audience: Audience::All,
             time: Vec::new(),
             running: None,
@@ -138,6 +148,7 @@ impl<'a, 'call> Invocation<'a, 'call> {
         {
             return Err(UNDECLARED_KEY);
         }
+        self.slots.as_mut().map_or(Ok(()), |slots| slots.check(command, &whole))?;
         // Once it has written, nothing may stop it half way.
         if command.writes && !self.has_written {
             self.call.may_write()?;

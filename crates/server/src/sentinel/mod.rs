@@ -159,7 +159,7 @@ impl Driver {
                     Level::Notice => info!("{kind} {text}"),
                     Level::Warning => warn!("{kind} {text}"),
                 }
-                self.engine.publish_event(kind, text);
+                self.engine.deliver_message(false, kind.into(), text.into());
             }
         }
     }

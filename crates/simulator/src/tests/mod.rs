@@ -2,6 +2,7 @@ mod client_memory;
 mod damage;
 mod faults;
 mod permissions;
+mod slots;
 mod strangers;
 mod switching;
 

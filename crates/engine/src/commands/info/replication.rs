@@ -65,5 +65,5 @@ pub(super) fn replication(from: &mut Sources, out: &mut Fields) {
 }
 
 pub(super) fn cluster(from: &mut Sources, out: &mut Fields) {
-    out.add("cluster_enabled", u8::from(from.call.session.origin.shard.is_some()));
+    out.add("cluster_enabled", u8::from(from.call.session.origin.is_in_cluster(&from.call.engine.config())));
 }

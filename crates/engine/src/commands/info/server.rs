@@ -16,7 +16,7 @@ pub(super) fn server(Sources { call, process }: &mut Sources, out: &mut Fields) 
     // What Redis says when it is built outside its repository.
     out.add("redis_git_sha1", "00000000");
     out.add("redis_git_dirty", 0);
-    out.add("redis_mode", if config.sentinel.is_some() { "sentinel" } else { origin.mode() });
+    out.add("redis_mode", if config.sentinel.is_some() { "sentinel" } else { origin.mode(&config) });
     out.add("os", &process.os);
     out.add("arch_bits", usize::BITS);
     out.add("monotonic_clock", "POSIX clock_gettime");

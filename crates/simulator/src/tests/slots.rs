@@ -1,0 +1,114 @@
+//! A node's routing, with the map of slots changed at chosen places in the order.
+
+use slotwise_cluster::{Endpoint, Motion, SLOT_COUNT, SlotMap};
+use slotwise_config::Config;
+use slotwise_testkit::show;
+
+use crate::disk::SimulatedDisk;
+use crate::machine::START_MS;
+use crate::server::{Connection, Server, config};
+
+/// That of `foo`. `bar` is in another.
+const SLOT: u16 = 12182;
+const MOVED: &str = "-MOVED 12182 other:7001";
+
+fn map(owner: u16, motion: Option<Motion>) -> SlotMap {
+    let other = Endpoint { host: "other".into(), port: 7001, ..Endpoint::default() };
+    let mut owners = vec![Some(0); SLOT_COUNT];
+    owners[usize::from(SLOT)] = Some(owner);
+    let motions = motion.map(|motion| (SLOT, motion)).into_iter().collect();
+    SlotMap { nodes: vec![Endpoint::default(), other], owners, motions, primary: None, is_up: true }
+}
+
+fn install(server: &mut Server, map: SlotMap) {
+    server.engine.request_slot_map(map);
+    server.run_cores();
+}
+
+fn node() -> Server {
+    let config = Config { cluster_enabled: true, ..config(4) };
+    let mut server = Server::boot(config, &SimulatedDisk::new(1), START_MS, 1).unwrap();
+    install(&mut server, map(0, None));
+    server
+}
+
+fn send(server: &mut Server, client: Connection, lines: &str) {
+    lines.split("; ").for_each(|line| server.receive(client, &line.split(' ').collect::<Vec<_>>()));
+}
+
+fn replies(server: &mut Server, client: Connection) -> String {
+    server.run_cores();
+    server.replies(client).iter().map(show).collect::<Vec<_>>().join("; ")
+}
+
+#[track_caller]
+fn check(server: &mut Server, client: Connection, lines: &str, expected: &str) {
+    send(server, client, lines);
+    assert_eq!(replies(server, client), expected, "{lines}");
+}
+
+#[test]
+fn a_write_that_was_taken_in_before_its_slot_left_is_not_acknowledged() {
+    let server = &mut node();
+    let client = std::iter::repeat_with(|| server.connect()).find(|(core, _)| *core != 0).unwrap();
+    check(server, client, "SET {foo}old 1; SET bar 1", "OK; OK");
+    send(server, client, "SET foo 1; MSET {foo}a 1 {foo}b 1; MULTI; INCR foo; EXEC; INCR bar");
+    server.engine.request_slot_map(map(1, None));
+    server.cores[0].turn();
+    assert_eq!(replies(server, client), format!("{MOVED}; {MOVED}; OK; QUEUED; {MOVED}; 2"));
+    check(server, client, "DBSIZE; GET foo", &format!("1; {MOVED}"));
+}
+
+#[test]
+fn a_moving_slot_is_served_where_the_keys_are() {
+    let server = &mut node();
+    let client = server.connect();
+    check(server, client, "SET foo 1", "OK");
+    install(server, map(0, Some(Motion::Migrating(1))));
+    let (ask, again) = ("-ASK 12182 other:7001", "-TRYAGAIN Multiple keys request during rehashing of slot");
+    check(server, client, "INCR foo; MGET foo {foo}b; SET {foo}b 1", &format!("2; {again}; {ask}"));
+    check(
+        server,
+        client,
+        "MULTI; DEL foo; GET foo; EXEC; GET foo",
+        &format!("OK; QUEUED; QUEUED; [1 nil]; {ask}"),
+    );
+    install(server, map(1, Some(Motion::Importing(1))));
+    check(server, client, "ASKING; SET foo 1; GET foo", &format!("OK; OK; {MOVED}"));
+    check(server, client, "ASKING; MULTI; INCR foo; INCR foo; EXEC", "OK; OK; QUEUED; QUEUED; [2 3]");
+}
+
+#[test]
+fn requests_keep_to_one_slot_and_one_database() {
+    let server = &mut node();
+    let (client, crossing) = (server.connect(), "-CROSSSLOT Keys in request don't hash to the same slot");
+    check(
+        server,
+        client,
+        "MGET foo bar; MULTI; GET foo; GET bar; EXEC",
+        &format!("{crossing}; OK; QUEUED; QUEUED; {crossing}"),
+    );
+    check(server, client, "SELECT 1; SORT foo BY {foo}*", "-ERR SELECT is not allowed in cluster mode; []");
+    install(server, map(1, None));
+    for line in ["SORT bar GET other*", "EVAL redis.call('get','foo') 0"] {
+        send(server, client, line);
+        assert!(replies(server, client).contains(if line.starts_with("SORT") {
+            "Cluster mode"
+        } else {
+            "non local key"
+        }));
+    }
+}
+
+#[test]
+fn waiters_and_subscribers_are_sent_after_their_slot() {
+    let server = &mut node();
+    let [waiter, stayer, listener] = [(); 3].map(|()| server.connect());
+    check(server, waiter, "BLPOP foo 0", "");
+    check(server, stayer, "BLPOP bar 0", "");
+    check(server, listener, "SSUBSCRIBE foo; SSUBSCRIBE bar", "[ssubscribe foo 1]; [ssubscribe bar 2]");
+    install(server, map(1, None));
+    server.engine.deliver_message(true, "bar".into(), "hello".into());
+    assert_eq!([replies(server, waiter), replies(server, stayer)], [MOVED, ""]);
+    assert_eq!(replies(server, listener), "[sunsubscribe foo 1]; [smessage bar hello]");
+}

@@ -92,6 +92,10 @@ fn it_has_only_a_sentinels_commands() {
         ("SENTINEL FAILOVER main", "-NOGOODSLAVE ..."),
         ("SENTINEL SET main notification-script /bin/true", "-ERR Reconfiguration of scripts ..."),
         ("SENTINEL SET main quorum 1 parallel-syncs x", "-ERR Invalid argument 'x' ..."),
+        (
+            &format!("SENTINEL SET main auth-pass {}", "x".repeat(70_000)),
+            "-ERR Invalid argument '******' ...",
+        ),
         ("SENTINEL CKQUORUM main", "-NOQUORUM 1 usable ..."),
         ("HELLO 3", "{server redis ... mode sentinel modules []}"),
         ("SENTINEL MASTERS", "[{name main ip 127.0.0.1 ... quorum 2 ...}]"),

@@ -6,7 +6,14 @@ use slotwise_config::is_host;
 
 use crate::{Files, Millis, number};
 
+/// A longer one could overflow a link's buffer, or make the file too large to save.
+const MAX_CREDENTIAL_BYTES: usize = 64 << 10;
+
 type Checked<T> = Result<T, &'static str>;
+
+fn credential(value: &[u8]) -> Checked<Vec<u8>> {
+    if value.len() > MAX_CREDENTIAL_BYTES { Err("it is longer than 64 KiB") } else { Ok(value.into()) }
+}
 
 fn yes_or_no(value: &[u8]) -> Checked<bool> {
     match &value.to_ascii_lowercase()[..] {
@@ -47,8 +54,8 @@ impl Globals {
                 .map(|host| self.announce_ip = host.into())
                 .ok_or("it must be an IP address or a host name"),
             "announce-port" => number(value).map(|port| self.announce_port = port).ok_or("it must be a port"),
-            "sentinel-user" => Ok(value.clone_into(&mut self.user)),
-            "sentinel-pass" => Ok(value.clone_into(&mut self.password)),
+            "sentinel-user" => credential(value).map(|bytes| self.user = bytes),
+            "sentinel-pass" => credential(value).map(|bytes| self.password = bytes),
             _ => return None,
         })
     }
@@ -117,8 +124,8 @@ impl Policy {
             ("master-reboot-down-after-period", [value]) => {
                 at_least(0, value).map(|time| self.reboot_down_after = time)
             }
-            ("auth-user", &[value]) => Ok(value.clone_into(&mut self.user)),
-            ("auth-pass", &[value]) => Ok(value.clone_into(&mut self.password)),
+            ("auth-user", &[value]) => credential(value).map(|bytes| self.user = bytes),
+            ("auth-pass", &[value]) => credential(value).map(|bytes| self.password = bytes),
             ("notification-script", [path]) => script(path).map(|path| self.notification_script = path),
             ("client-reconfig-script", [path]) => script(path).map(|path| self.reconfig_script = path),
             ("rename-command", [[], _] | [_, []]) => Err("a name cannot be empty"),

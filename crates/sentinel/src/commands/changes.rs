@@ -16,6 +16,11 @@ fn quoted(word: &[u8]) -> String {
     format!("'{:.128}'", String::from_utf8_lossy(word))
 }
 
+/// A password is never quoted.
+fn quoted_value(setting: &str, value: &[u8]) -> String {
+    quoted(if setting.ends_with("-pass") { b"******" } else { value })
+}
+
 fn lower_case(word: &[u8]) -> String {
     String::from_utf8_lossy(word).to_ascii_lowercase()
 }
@@ -79,7 +84,11 @@ impl Sentinel {
             let unknown =
                 || format!("ERR Unknown option or number of arguments for SENTINEL SET {}", quoted(word));
             policy.set(&option, values, files).ok_or_else(unknown)?.map_err(|_| {
-                format!("ERR Invalid argument {} for SENTINEL SET {}", quoted(values[0]), quoted(word))
+                format!(
+                    "ERR Invalid argument {} for SENTINEL SET {}",
+                    quoted_value(&option, values[0]),
+                    quoted(word)
+                )
             })?;
             let value = String::from_utf8_lossy(values[0]);
             changes.push(match &*option {
@@ -105,7 +114,12 @@ impl Sentinel {
             globals
                 .set(&lower_case(pair[0]), value)
                 .ok_or_else(|| format!("ERR Invalid argument {name} to SENTINEL CONFIG SET"))?
-                .map_err(|_| format!("ERR Invalid value {} to SENTINEL CONFIG SET {name}", quoted(value)))?;
+                .map_err(|_| {
+                    format!(
+                        "ERR Invalid value {} to SENTINEL CONFIG SET {name}",
+                        quoted_value(&lower_case(pair[0]), value)
+                    )
+                })?;
         }
         let old = std::mem::replace(&mut self.cx.globals, globals);
         if (&old.user, &old.password) != (&self.cx.globals.user, &self.cx.globals.password) {

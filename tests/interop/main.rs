@@ -11,6 +11,7 @@ mod lua_libraries;
 mod monitoring;
 mod notifications;
 mod programs;
+mod replication;
 mod restore;
 mod sentinel;
 

@@ -40,7 +40,7 @@ impl Pair {
             // Valkey's digest leaves out the deadlines of fields, and its XINFO has other fields and lags.
             (Peer::Valkey, "hash") => vec!["HGETALL {key}", "HPEXPIRETIME {key} FIELDS 3 a b c"],
             (Peer::Valkey, "stream") => vec!["XRANGE {key} - +", "XPENDING {key} g"],
-            (Peer::Valkey, _) => vec!["DEBUG DIGEST-VALUE {key}"],
+            _ => vec!["DEBUG DIGEST-VALUE {key}"],
         };
         compare(&mut self.ours, &mut self.theirs, &lines, key);
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use slotwise_config::Config;
-use slotwise_rdb::{Checksum, END, Encoder, HEADER_BYTES, header};
+use slotwise_rdb::{Checksum, END, Encoder, HEADER_BYTES, Reader};
 use slotwise_store::{EntryRef, Usage};
 
 use crate::disk::write_all;
@@ -83,6 +83,16 @@ impl SnapshotFile {
         Ok(SnapshotFile { disk, path, temporary, encoder, body, checksummed: config.rdbchecksum })
     }
 
+    /// Comes before any key.
+    pub fn set_reader(&mut self, reader: Reader) {
+        self.encoder.reader = reader;
+    }
+
+    /// The lowest version that has everything written so far.
+    pub fn version(&self) -> u32 {
+        self.encoder.version
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -108,7 +118,7 @@ impl SnapshotFile {
     }
 
     fn complete(&mut self) -> io::Result<()> {
-        let (header, body) = (header(self.encoder.version), &mut self.body);
+        let (header, body) = (self.encoder.reader.header(self.encoder.version), &mut self.body);
         body.write_through(&[END])?;
         let checksum = if self.checksummed { body.checksum.after(&header) } else { 0 };
         write_all(&*body.file, &mut [IoSlice::new(&checksum.to_le_bytes())], &mut body.offset)?;

@@ -11,4 +11,4 @@ pub use checksum::Checksum;
 pub use format::opcode::END;
 pub use format::{HEADER_BYTES, header, version};
 pub use read::{Loaded, Options, RestoreError, load, read_aux, restore, restore_functions};
-pub use write::{Encoder, dump, dump_functions};
+pub use write::{Encoder, Reader, dump, dump_functions};

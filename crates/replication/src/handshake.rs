@@ -6,6 +6,7 @@ use slotwise_config::Config;
 use slotwise_resp::encode_request;
 
 use crate::point::is_id;
+use crate::replica::OWN_CAPABILITY;
 use crate::{ID_LEN, Point};
 
 const MAX_LINE_BYTES: usize = 4096;
@@ -73,7 +74,7 @@ impl Handshake {
         if !config.replica_announce_ip.is_empty() {
             send("REPLCONF", &[b"ip-address", &config.replica_announce_ip]);
         }
-        send("REPLCONF", &[b"capa", b"eof", b"capa", b"psync2"]);
+        send("REPLCONF", &[b"capa", b"eof", b"capa", b"psync2", b"capa", OWN_CAPABILITY.as_bytes()]);
         // Without it, Valkey writes a snapshot that cannot hold the deadlines of fields. Redis just refuses it.
         send("REPLCONF", &[b"version", b"9.1.0"]);
 

@@ -3,6 +3,12 @@
 use std::time::Duration;
 
 use slotwise_config::Config;
+use slotwise_rdb::Reader;
+
+/// What Slotwise offers as a replica, since its `version` alone would pass for Valkey's.
+pub(crate) const OWN_CAPABILITY: &str = "slotwise";
+/// The first with a snapshot format of its own.
+const VALKEY_MAJOR_VERSION: u32 = 9;
 
 /// What a replica has said of itself with REPLCONF.
 #[derive(Clone, Default)]
@@ -17,6 +23,21 @@ pub struct Greeting {
     pub wants_only_snapshot: bool,
     pub omits_keys: bool,
     pub omits_functions: bool,
+    /// It is Slotwise or Redis 8.
+    pub is_recent: bool,
+    /// The major version, which Valkey tells and Redis does not.
+    pub version: Option<u32>,
+}
+
+impl Greeting {
+    pub fn offer(&mut self, capability: &str) {
+        match &capability.to_ascii_lowercase()[..] {
+            "eof" => self.takes_marks = true,
+            "psync2" => self.takes_new_ids = true,
+            "rdb-channel-repl" | OWN_CAPABILITY => self.is_recent = true,
+            _ => {}
+        }
+    }
 }
 
 pub enum Request<'a> {
@@ -31,6 +52,7 @@ pub enum Request<'a> {
 pub struct Form {
     /// It is sent as it is made and ends with a mark. Otherwise it goes to a file first, to be measured.
     pub is_streamed: bool,
+    pub reader: Reader,
     pub omits_keys: bool,
     pub omits_functions: bool,
 }
@@ -66,7 +88,18 @@ pub struct Replica {
 impl Replica {
     pub(crate) fn form(&self, config: &Config) -> Form {
         let Greeting { takes_marks, omits_keys, omits_functions, .. } = self.greeting;
-        Form { is_streamed: takes_marks && config.repl_diskless_sync, omits_keys, omits_functions }
+        let is_streamed = takes_marks && config.repl_diskless_sync;
+        Form { is_streamed, reader: self.reader(), omits_keys, omits_functions }
+    }
+
+    fn reader(&self) -> Reader {
+        let Greeting { is_recent, wants_only_snapshot, version, .. } = self.greeting;
+        match version {
+            _ if is_recent || wants_only_snapshot || !self.speaks_psync => Reader::Any,
+            Some(VALKEY_MAJOR_VERSION..) => Reader::Valkey,
+            Some(_) => Reader::Any,
+            None => Reader::OldRedis,
+        }
     }
 
     pub fn is_online(&self) -> bool {

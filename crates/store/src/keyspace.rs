@@ -129,6 +129,15 @@ impl<'a> Keyspace<'a> {
         }
     }
 
+    /// The same for a command that only the log gets.
+    pub fn record_in_log(&mut self, arg_count: usize, write: impl FnOnce(&mut Reply)) {
+        self.effects.recorded = true;
+        let journal = &mut self.effects.journal;
+        if self.effects.journalling && matches!(journal.audience, Audience::All | Audience::Log) {
+            write(journal.command_for(Audience::Log, self.db, arg_count));
+        }
+    }
+
     /// Journals `name key` for a read that has updated a cache in its value. As with expiry, no reply waits for it.
     pub fn record_upkeep(&mut self, name: &str, key: Key) {
         let shard = home_of(self.shards, key.slot());

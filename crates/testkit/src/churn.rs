@@ -4,7 +4,7 @@ use std::thread::sleep;
 use std::time::Duration;
 use std::{env, fs};
 
-use crate::generate::{FAMILIES, Family, Generator};
+use crate::generate::{Command, FAMILIES, Family, Generator};
 use crate::{Contents, Launch, Server, encode_request};
 
 const PIPELINES: usize = 40;
@@ -31,12 +31,20 @@ impl Churn {
 
     /// Sends new commands on two connections at once, and returns what they leave.
     pub fn run(&mut self, server: &Server) -> Contents {
+        self.send(server, |_| true);
+        Contents::of(server)
+    }
+
+    /// Sends PING in place of each command that is not `wanted`.
+    pub fn send(&mut self, server: &Server, wanted: impl Fn(&Command) -> bool) {
         let mut senders =
             [(); 2].map(|()| (server.client(), Generator::unpredictable(self.rng.u64(..), self.focus)));
         for _ in 0..PIPELINES {
             for (client, generator) in &mut senders {
                 let mut wire = Vec::new();
-                generator.take(PIPELINE_LEN).for_each(|command| encode_request(&mut wire, &command));
+                for command in generator.take(PIPELINE_LEN) {
+                    encode_request(&mut wire, &if wanted(&command) { command } else { vec![b"PING".into()] });
+                }
                 client.send_raw(wire);
             }
             senders.iter_mut().for_each(|(client, _)| _ = client.read_many(PIPELINE_LEN));
@@ -44,7 +52,6 @@ impl Churn {
         sleep(SETTLING);
         // What reads have changed is logged with each shard's next write.
         server.client().check("SWAPDB 0 0", "OK");
-        Contents::of(server)
     }
 }
 

@@ -7,6 +7,8 @@ use crate::{Client, Frame, Server, show};
 const DATABASES: usize = 16;
 /// The fields of XINFO that no log keeps: layout, statistics, and what the clock changes.
 const UNKEPT: [&str; 5] = ["radix-tree-", "seen-time", "active-time", "pids-", "iids-"];
+/// Those that Redis 7.0 and Valkey lack, or work out in another way.
+const UNSHARED: [&str; 3] = ["idmp-", "nacked-", "lag"];
 
 /// Each key's deadline and value, by database and name.
 pub struct Contents(BTreeMap<(usize, String), String>);
@@ -14,11 +16,21 @@ pub struct Contents(BTreeMap<(usize, String), String>);
 impl Contents {
     /// Nothing may be about to expire.
     pub fn of(server: &Server) -> Contents {
+        Contents::without(server, &UNKEPT)
+    }
+
+    /// What every peer shows alike.
+    pub fn shared(server: &Server) -> Contents {
+        Contents::without(server, &[&UNKEPT[..], &UNSHARED].concat())
+    }
+
+    fn without(server: &Server, unkept: &[&str]) -> Contents {
         let (mut client, mut contents) = (server.client(), BTreeMap::new());
+        let has_field_deadlines = !client.info("redis_version").starts_with("7.0.");
         for db in 0..DATABASES {
             client.check(&format!("SELECT {db}"), "OK");
             for name in items(client.call("KEYS *")) {
-                let mut key = KeyReader { client: &mut client, name: bytes(&name) };
+                let mut key = KeyReader { client: &mut client, name: bytes(&name), unkept, has_field_deadlines };
                 if let Some(value) = key.value() {
                     let deadline = show(&key.call("PEXPIRETIME {key}"));
                     contents.insert((db, show(&name)), format!("until {deadline}: {}", show(&value)));
@@ -48,6 +60,8 @@ impl Contents {
 struct KeyReader<'a> {
     client: &'a mut Client,
     name: &'a [u8],
+    unkept: &'a [&'a str],
+    has_field_deadlines: bool,
 }
 
 impl KeyReader<'_> {
@@ -72,7 +86,7 @@ impl KeyReader<'_> {
             "zset" => self.scored_members(),
             "hash" | "none" => Some(sorted(self.fields())).filter(|fields| !fields.is_empty())?,
             "array" => vec![self.call("ARSCAN {key} 0 18446744073709551614"), self.call("ARNEXT {key}")],
-            "stream" => vec![without_unkept(self.call("XINFO STREAM {key} FULL COUNT 0"))],
+            "stream" => vec![without_unkept(self.call("XINFO STREAM {key} FULL COUNT 0"), self.unkept)],
             other => panic!("cannot read a {other}"),
         };
         parts.insert(0, kind);
@@ -91,22 +105,25 @@ impl KeyReader<'_> {
     fn fields(&mut self) -> Vec<Frame> {
         let pairs = items(self.call("HGETALL {key}"));
         let with_deadline = |pair: &[Frame]| {
-            let deadline = self.call_with("HPEXPIRETIME {key} FIELDS 1", &[bytes(&pair[0])]);
+            let deadline = match self.has_field_deadlines {
+                true => self.call_with("HPEXPIRETIME {key} FIELDS 1", &[bytes(&pair[0])]),
+                false => Frame::Array(vec![Frame::Integer(-1)]),
+            };
             Frame::Array([pair, &[deadline]].concat())
         };
         pairs.chunks(2).map(with_deadline).collect()
     }
 }
 
-fn without_unkept(frame: Frame) -> Frame {
+fn without_unkept(frame: Frame, unkept: &[&str]) -> Frame {
     let Frame::Array(items) = frame else { return frame };
     let (mut items, mut kept) = (items.into_iter(), Vec::new());
     while let Some(item) = items.next() {
         match &item {
-            Frame::Bulk(name) if UNKEPT.iter().any(|start| name.starts_with(start.as_bytes())) => {
+            Frame::Bulk(name) if unkept.iter().any(|start| name.starts_with(start.as_bytes())) => {
                 _ = items.next()
             }
-            _ => kept.push(without_unkept(item)),
+            _ => kept.push(without_unkept(item, unkept)),
         }
     }
     Frame::Array(kept)

@@ -8,6 +8,7 @@ use crate::Launch;
 #[derive(Clone, Copy, Debug)]
 pub enum Peer {
     Redis,
+    Redis7,
     Valkey,
 }
 
@@ -18,11 +19,12 @@ impl Peer {
 
     /// One of the peer's programs, such as `cli` or `benchmark`.
     pub fn tool(self, tool: &str) -> PathBuf {
-        let name = match self {
-            Peer::Redis => "redis",
-            Peer::Valkey => "valkey",
+        let (folder, name) = match self {
+            Peer::Redis => ("redis", "redis"),
+            Peer::Redis7 => ("redis-7.0", "redis"),
+            Peer::Valkey => ("valkey", "valkey"),
         };
-        peer_file(&format!("{name}/bin/{name}-{tool}"))
+        peer_file(&format!("{folder}/bin/{name}-{tool}"))
     }
 }
 

@@ -92,15 +92,21 @@ pub(super) fn hincrbyfloat(cx: &mut Context, args: &mut Args) -> Outcome {
     let (key, name) = (args.key()?, args.bytes()?);
     let increment = LongDouble::parse(args.bytes()?).ok_or(Error::NOT_FLOAT)?;
     let increment = increment.finite().ok_or(Error::new("ERR value is NaN or Infinity"))?;
-    let sum = edit_field(cx, key, name, |mut hash| {
-        let current =
-            hash.view().get(name).map_or(Some(LongDouble::ZERO), |field| LongDouble::parse(field.value));
+    let (sum, has_deadline) = edit_field(cx, key, name, |mut hash| {
+        let field = hash.view().get(name);
+        let has_deadline = field.is_some_and(|field| field.deadline.is_some());
+        let current = field.map_or(Some(LongDouble::ZERO), |field| LongDouble::parse(field.value));
         let current = current.ok_or(Error::new("ERR hash value is not a float"))?;
         let sum = current.checked_add(increment).ok_or(Error::NOT_FINITE)?.to_string();
         hash.set(name, sum.as_bytes(), Ttl::Keep);
-        Ok(Effect::Changed(sum))
+        Ok(Effect::Changed((sum, has_deadline)))
     })?;
-    record_value(&mut cx.db, key, name, sum.as_str());
+    if has_deadline {
+        record_value(&mut cx.db, key, name, sum.as_str());
+    } else {
+        // Redis 7.0 has no HSETEX.
+        record(&mut cx.db, ("HSET", key, name, sum.as_str()));
+    }
     cx.db.notify_fields("hincrbyfloat", key, [name]);
     cx.reply.bulk(sum);
     Ok(())

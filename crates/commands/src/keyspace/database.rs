@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use slotwise_store::{Freeing, Keyspace, SLOT_COUNT};
+use slotwise_store::{Cursor, Freeing, Keyspace, SLOT_COUNT};
 
 use super::relocate::in_database;
-use crate::journal::{Each, record};
+use crate::journal::{BATCH_LEN, Each, Words, record};
 use crate::table::Reach;
 use crate::{Args, Command, Context, Error, Family, Handler, Outcome};
 
@@ -86,16 +86,33 @@ fn flush(cx: &mut Context, args: &mut Args, indices: Range<usize>) -> Outcome {
     Ok(())
 }
 
-/// The journal names the slots, which under another shard count belong to other shards.
+/// The log names the slots, which under another shard count belong to other shards.
 fn flush_own_slots(db: &mut Keyspace, freeing: Freeing) {
-    db.flush(0, freeing);
     if db.is_journalling() {
         let ranges = db.slots_in_scope();
         let ends: Vec<_> = ranges.iter().flat_map(|range| [*range.start(), *range.end()]).collect();
         match ranges[0].len() {
             SLOT_COUNT => record(db, "FLUSHDB"),
-            _ => record(db, ("TRIMSLOTS", "RANGES", ranges.len(), Each(ends.into_iter()))),
+            _ => {
+                let command = ("TRIMSLOTS", "RANGES", ranges.len(), Each(ends.into_iter()));
+                db.record_in_log(command.count(), |out| command.write(out));
+                pass_on_deletions(db);
+            }
         }
+    }
+    db.flush(0, freeing);
+}
+
+/// Outside a cluster, Redis refuses TRIMSLOTS even from its primary.
+fn pass_on_deletions(db: &mut Keyspace) {
+    if !db.effects.feeds_replicas {
+        return;
+    }
+    let mut names = Vec::new();
+    db.scan(Cursor(0), usize::MAX, |entry| names.push(entry.key().to_vec()));
+    for batch in names.chunks(BATCH_LEN) {
+        let command = ("DEL", Each(batch.iter().map(Vec::as_slice)));
+        db.pass_on(command.count(), |out| command.write(out));
     }
 }
 

@@ -260,10 +260,8 @@ fn replconf(Call { engine, session, reply, .. }: &mut Call, args: &mut Args) -> 
             b"ip-address" => {
                 return Err(Error::new("ERR REPLCONF ip-address provided by replica instance is not a host"));
             }
-            b"capa" => {
-                greeting.takes_marks |= value.eq_ignore_ascii_case("eof");
-                greeting.takes_new_ids |= value.eq_ignore_ascii_case("psync2");
-            }
+            b"capa" => greeting.offer(&value),
+            b"version" => greeting.version = value.split('.').next().and_then(|major| major.parse().ok()),
             b"rdb-only" => greeting.wants_only_snapshot = number.integer()? != 0,
             b"rdb-filter-only" => {
                 if let Some(other) =
@@ -275,7 +273,7 @@ fn replconf(Call { engine, session, reply, .. }: &mut Call, args: &mut Args) -> 
                 greeting.wants_only_snapshot = true;
             }
             // Offers that change nothing here.
-            b"version" | b"rdb-no-compress" | b"rdb-no-checksum" | b"set-cluster-node-id" => {}
+            b"rdb-no-compress" | b"rdb-no-checksum" | b"set-cluster-node-id" => {}
             _ => return Err(Error::join(&[b"ERR Unrecognized REPLCONF option: ", option])),
         }
     }

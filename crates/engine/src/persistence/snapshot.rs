@@ -170,6 +170,9 @@ impl Batch {
 
     pub fn encode(self, engine: &Engine) {
         let (mut encoder, mut pieces) = (PieceEncoder::new(engine), Vec::new());
+        if let Purpose::Transfer(form) = self.snapshot.purpose {
+            encoder.encoder.reader = form.reader;
+        }
         for (db, entry) in self.entries {
             if !encoder.add(db, entry.view()) {
                 let usage = encoder.usage(entry.view());

@@ -4,7 +4,7 @@ use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::sync::Arc;
 
 use slotwise_persist::{FileReader, SnapshotFile};
-use slotwise_rdb::{Checksum, END, Encoder, header, version};
+use slotwise_rdb::{Checksum, END, Encoder, Reader, version};
 use slotwise_replication::{Form, Point, Stage};
 use slotwise_store::Keyspace;
 
@@ -56,30 +56,36 @@ impl Transfer {
         let (config, mut wire) =
             (engine.config(), Wire { engine: engine.clone(), checksum: Checksum::default() });
         if !form.is_streamed {
-            let file = create_file(engine, config.dir.join(&config.dbfilename), "replica", instant)?;
+            let mut file = create_file(engine, config.dir.join(&config.dbfilename), "replica", instant)?;
+            file.set_reader(form.reader);
             return Ok(Transfer { form, wire: BufWriter::new(wire), way: Way::Writing(Box::new(file)) });
         }
-        let (mut encoder, mark) = (Encoder::new(config.rdbcompression), engine.new_replication_id());
+        let (mut encoder, mark) = (Encoder::new(config.rdbcompression).for_reader(form.reader), engine.new_replication_id());
         wire.write_all(format!("$EOF:{mark}\r\n").as_bytes())?;
         wire.checksum = Checksum::default();
         let mut wire = BufWriter::with_capacity(BUFFER_BYTES, wire);
         // The version that the data needs is known too late. Readers go by the types of the values.
-        wire.write_all(&header(version::FUNCTIONS))?;
+        wire.write_all(&form.reader.header(version::FUNCTIONS))?;
         encoder.preamble(&mut wire, instant.fields(), &instant.functions)?;
         Ok(Transfer { form, wire, way: Way::Streamed { encoder, mark } })
     }
 
     pub fn write(&mut self, piece: Piece) -> io::Result<()> {
-        match (&mut self.way, piece) {
-            _ if self.form.omits_keys => Ok(()),
-            (Way::Streamed { .. }, Piece::Encoded(bytes, _)) => self.wire.write_all(&bytes),
+        let version = match (&mut self.way, piece) {
+            _ if self.form.omits_keys => return Ok(()),
+            (Way::Streamed { .. }, Piece::Encoded(bytes, version)) => self.wire.write_all(&bytes).map(|()| version),
             (Way::Streamed { encoder, .. }, Piece::Large(db, entry, usage)) => {
                 encoder.select_db(&mut self.wire, db)?;
-                encoder.entry(&mut self.wire, entry.view(), usage)
+                encoder.entry(&mut self.wire, entry.view(), usage).map(|()| encoder.version)
             }
-            (Way::Writing(file), piece) => piece.append_to(file),
+            (Way::Writing(file), piece) => piece.append_to(file).map(|()| file.version()),
             (Way::Reading(_), _) => unreachable!("the pieces have ended"),
+        }?;
+        // Valkey would exit on meeting such a value in a whole snapshot.
+        if self.form.reader == Reader::Valkey && version > version::CONSUMER_ACTIVITY {
+            return Err(io::Error::other("Valkey cannot hold arrays, or streams that use idempotent ids or XNACK"));
         }
+        Ok(())
     }
 
     /// Follows the last piece. It must be called until it returns true.

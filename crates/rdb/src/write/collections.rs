@@ -9,6 +9,7 @@ use slotwise_store::list::ListView;
 use slotwise_store::set::SetView;
 use slotwise_store::sorted_set::{Direction, SortedSetView};
 
+use super::Reader;
 use super::output::Output;
 use super::ziplist::Ziplist;
 use crate::format::{array_element, value_type, version};
@@ -94,7 +95,9 @@ pub(super) fn sorted_set(out: &mut Output<impl Write>, set: SortedSetView) -> io
 
 pub(super) fn hash(out: &mut Output<impl Write>, hash: HashView) -> io::Result<()> {
     let earliest = hash.earliest_deadline();
-    if let Some(earliest) = earliest {
+    if earliest.is_some() && out.reader() == Reader::Valkey {
+        return valkey_hash(out, hash);
+    } else if let Some(earliest) = earliest {
         out.needs(version::FIELD_DEADLINES);
         out.begin(value_type::HASH_DEADLINES)?;
         out.time(earliest)?;
@@ -116,6 +119,16 @@ pub(super) fn hash(out: &mut Output<impl Write>, hash: HashView) -> io::Result<(
         }
         out.string(field.name)?;
         out.string(field.value)
+    })
+}
+
+fn valkey_hash(out: &mut Output<impl Write>, hash: HashView) -> io::Result<()> {
+    out.begin(value_type::HASH_DEADLINES_PRERELEASE)?;
+    out.count(hash.len())?;
+    hash.fields().try_for_each(|field| {
+        out.string(field.name)?;
+        out.string(field.value)?;
+        out.time(field.deadline.unwrap_or(u64::MAX))
     })
 }
 

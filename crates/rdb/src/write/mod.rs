@@ -21,12 +21,34 @@ use slotwise_store::string::Str;
 use slotwise_store::{EntryRef, Kind, Type, Usage};
 
 use crate::Checksum;
-use crate::format::{opcode, value_type, version};
+use crate::format::{HEADER_BYTES, header, opcode, value_type, version};
+
+/// Who is to load a file. A value that it cannot hold is written all the same, so that it is refused and not lost.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reader {
+    /// Gets everything, in Redis's forms.
+    Any,
+    /// May be Redis 7.0, so it is not told when consumers were last active.
+    OldRedis,
+    /// Valkey 9, which has its own form for the deadlines of fields.
+    Valkey,
+}
+
+impl Reader {
+    /// `version` is the lowest of Redis's that has everything in the file.
+    pub fn header(self, version: u32) -> [u8; HEADER_BYTES] {
+        match self {
+            Reader::Any | Reader::OldRedis => header(version),
+            Reader::Valkey => *b"VALKEY080",
+        }
+    }
+}
 
 /// Writes the records of a file. It costs nothing to make, and `out` should be buffered.
 pub struct Encoder {
     /// The lowest version that has everything written so far.
     pub version: u32,
+    pub reader: Reader,
     compression: Compression,
 }
 
@@ -34,8 +56,13 @@ impl Encoder {
     pub fn new(compress: bool) -> Self {
         Encoder {
             version: version::BASE,
+            reader: Reader::Any,
             compression: if compress { Compression::Lzf } else { Compression::Off },
         }
+    }
+
+    pub fn for_reader(self, reader: Reader) -> Self {
+        Encoder { reader, ..self }
     }
 
     pub fn aux(

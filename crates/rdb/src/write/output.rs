@@ -6,7 +6,7 @@ use std::io::{self, BufWriter, Write};
 use slotwise_resp::parse_integer;
 use slotwise_store::UnixMs;
 
-use super::Encoder;
+use super::{Encoder, Reader};
 use crate::format::length;
 use crate::lzf;
 
@@ -41,6 +41,10 @@ impl<'a, W: Write> Output<'a, W> {
 
     pub fn with_key(self, key: &'a [u8]) -> Self {
         Output { key: Some(key), ..self }
+    }
+
+    pub fn reader(&self) -> Reader {
+        self.encoder.reader
     }
 
     pub fn needs(&mut self, version: u32) {

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use slotwise_store::stream::{Contents, Group, Id, Log, Producers, Record, Retention};
 
+use super::Reader;
 use super::listpack::Listpack;
 use super::output::Output;
 use crate::format::stream_entry::SAME_NAMES;
@@ -15,7 +16,7 @@ const DEFAULT_RETENTION: Retention = Retention { seconds: 100, count: 100 };
 const ENTRY_HEAD_ELEMENTS: usize = 3;
 
 pub(super) fn stream(out: &mut Output<impl Write>, stream: &Contents) -> io::Result<()> {
-    let (value_type, version) = oldest_form(stream);
+    let (value_type, version) = oldest_form(stream, out.reader());
     out.needs(version);
     out.begin(value_type)?;
     log(out, &stream.log, version)?;
@@ -28,14 +29,14 @@ pub(super) fn stream(out: &mut Output<impl Write>, stream: &Contents) -> io::Res
 }
 
 /// The first type and version from which a reader, filling in what they lack, gets this stream back.
-fn oldest_form(Contents { log, groups, producers }: &Contents) -> (u8, u32) {
+fn oldest_form(Contents { log, groups, producers }: &Contents, reader: Reader) -> (u8, u32) {
     let groups = || groups.iter().map(|(_, group)| group);
     let mut consumers = groups().flat_map(Group::consumers);
     if groups().any(|group| group.unowned_count() > 0) {
         (value_type::STREAM_5, version::STREAM_NACKS)
     } else if producers.recorded > 0 || producers.retention() != DEFAULT_RETENTION {
         (value_type::STREAM_4, version::STREAM_IDEMPOTENCY)
-    } else if consumers.any(|(_, consumer)| consumer.active_at != Some(consumer.seen_at)) {
+    } else if reader != Reader::OldRedis && consumers.any(|(_, consumer)| consumer.active_at != Some(consumer.seen_at)) {
         (value_type::STREAM_3, version::CONSUMER_ACTIVITY)
     } else if groups().len() > 0 || log.added != log.len() as i64 || log.max_deleted_id != Id::ZERO {
         (value_type::STREAM_2, version::STREAM_COUNTERS)

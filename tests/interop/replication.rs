@@ -1,6 +1,6 @@
 //! Slotwise follows each peer, and each follows Slotwise.
 
-use std::fs;
+use std::{fs, thread};
 
 use slotwise_testkit::generate::Command;
 use slotwise_testkit::{Churn, Contents, Launch, Peer, Server, show, wait_until};
@@ -52,34 +52,57 @@ fn fill(server: &Server) {
     assert_eq!(show(&client.call_args(&["FUNCTION", "LOAD", "REPLACE", LIBRARY])), "own");
 }
 
+fn failure(replica: &Server) -> Option<String> {
+    replica.log().lines().find(|line| line.contains("CRITICAL") || line.contains("has failed")).map(Into::into)
+}
+
 #[track_caller]
 fn assert_follows(replica: &Server, primary: &Server, context: &str) {
     let expected = Contents::shared(primary);
     replica.catch_up_with(primary);
-    let is_failure = |line: &&str| line.contains("CRITICAL") || line.contains("has failed");
-    assert_eq!(replica.log().lines().find(is_failure), None, "{context}");
+    assert_eq!(failure(replica), None, "{context}");
     Contents::shared(replica).assert_same(&expected, context);
 }
 
-/// Each kind of write reaches the replica in a snapshot, and then in the stream.
-fn follow_every_kind_of_write(peer: Peer, primary: Launch, replica: Launch) {
-    for (mut churn, uses_disk) in Churn::each().zip([false, true].into_iter().cycle()) {
-        let context = format!("{peer:?}, {}", churn.name);
-        let [primary, replica] = [&primary, &replica].map(|launch| with_disk(launch.clone(), uses_disk).start());
-        churn.send(&primary, |command| suits(peer, command));
-        replica.follow(&primary);
-        churn.send(&primary, |command| suits(peer, command));
-        assert_follows(&replica, &primary, &context);
-        assert_eq!(primary.sync_counts(), [1, 0], "{context}");
-    }
+/// Runs them all at once, since a peer's sync mostly waits for its timers. Every other one uses the disk.
+fn for_each_churn(body: impl Fn(Churn, bool) + Sync) {
+    thread::scope(|scope| {
+        for (churn, uses_disk) in Churn::each().zip([false, true].into_iter().cycle()) {
+            let body = &body;
+            scope.spawn(move || body(churn, uses_disk));
+        }
+    });
+}
+
+/// Writes reach the replicas in a snapshot, and then in the stream.
+fn churn_around_sync(churn: &mut Churn, peer: Peer, primary: &Server, replicas: &[&Server]) {
+    churn.send(primary, |command| suits(peer, command));
+    replicas.iter().for_each(|replica| replica.follow(primary));
+    churn.send(primary, |command| suits(peer, command));
 }
 
 fn follows_us(peer: Peer) {
-    follow_every_kind_of_write(peer, ours().with_low_thresholds(), peer.launch());
+    for_each_churn(|mut churn, uses_disk| {
+        let [primary, replica] =
+            [ours().with_low_thresholds(), peer.launch()].map(|launch| with_disk(launch, uses_disk).start());
+        churn_around_sync(&mut churn, peer, &primary, &[&replica]);
+        assert_follows(&replica, &primary, &churn.name);
+        assert_eq!(primary.sync_counts(), [1, 0], "{}", churn.name);
+    });
 }
 
+/// The peer's own replica is the measure: a peer sends some commands that fail, and omits some idle consumers.
 fn leads_us(peer: Peer) {
-    follow_every_kind_of_write(peer, prompt(peer.launch()), ours());
+    for_each_churn(|mut churn, uses_disk| {
+        let [primary, twin, replica] = [prompt(peer.launch()), peer.launch(), ours()]
+            .map(|launch| with_disk(launch, uses_disk).start());
+        churn_around_sync(&mut churn, peer, &primary, &[&twin, &replica]);
+        twin.catch_up_with(&primary);
+        replica.catch_up_with(&primary);
+        assert_eq!(failure(&replica).filter(|_| failure(&twin).is_none()), None, "{}", churn.name);
+        Contents::shared(&replica).assert_same(&Contents::shared(&twin), &churn.name);
+        assert_eq!(primary.sync_counts(), [2, 0], "{}", churn.name);
+    });
 }
 
 #[test]
@@ -147,7 +170,9 @@ fn a_chain_through_us_goes_on_after_its_links_break() {
             let script = "redis.call('INCR', 'ant') redis.call('SELECT', 7) return redis.call('SADD', 's', 1)";
             client.call_args(&["EVAL", script, "0"]);
             wait_until("the key to expire", || client.integer("EXISTS brief") == 0);
-            [&middle, &last].map(|replica| assert_follows(replica, &first, &format!("{peer:?}")));
+            for replica in [&middle, &last] {
+                assert_follows(replica, &first, &format!("{peer:?}"));
+            }
         }
         assert_eq!([first.sync_counts(), middle.sync_counts()], [[1, 1]; 2], "{peer:?}");
         last.check("REPLICAOF NO ONE => OK\nFCALL seven 0 => 7");
@@ -165,6 +190,7 @@ fn failover_moves_to_us_and_back_without_a_full_sync() {
             client.call("INCR moves");
             client.check("WAIT 1 0", "1");
             client.check(&format!("FAILOVER TO 127.0.0.1 {}", new.port()), "OK");
+            client.await_info("role", "slave");
             client.await_info("master_link_status", "up");
             client.await_info("master_failover_state", "no-failover");
             fill(new);

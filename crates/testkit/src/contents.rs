@@ -8,7 +8,7 @@ const DATABASES: usize = 16;
 /// The fields of XINFO that no log keeps: layout, statistics, and what the clock changes.
 const UNKEPT: [&str; 5] = ["radix-tree-", "seen-time", "active-time", "pids-", "iids-"];
 /// Those that Redis 7.0 and Valkey lack, or work out in another way.
-const UNSHARED: [&str; 3] = ["idmp-", "nacked-", "lag"];
+const UNSHARED: [&str; 4] = ["idmp-", "nacked-", "lag", "entries-read"];
 
 /// Each key's deadline and value, by database and name.
 pub struct Contents(BTreeMap<(usize, String), String>);

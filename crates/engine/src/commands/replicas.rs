@@ -270,7 +270,6 @@ fn replconf(Call { engine, session, reply, .. }: &mut Call, args: &mut Args) -> 
                     return Err(format!("ERR Unsupported rdb-filter-only option: {other}").into());
                 }
                 (greeting.omits_keys, greeting.omits_functions) = (true, value.trim().is_empty());
-                greeting.wants_only_snapshot = true;
             }
             // Offers that change nothing here.
             b"rdb-no-compress" | b"rdb-no-checksum" | b"set-cluster-node-id" => {}

@@ -22,10 +22,12 @@ fn suits(peer: Peer, command: &Command) -> bool {
     let is_only_in_redis = uses(NOT_IN_VALKEY)
         || words[0].starts_with("AR")
         || words.windows(2).any(|pair| pair == ["AGGREGATE", "COUNT"]);
+    // Redis 7.0 accepts some damaged HyperLogLogs.
+    let may_merge_damage = words[0] == "PFMERGE" && !words[1..].iter().all(|key| key.starts_with("SOUND:"));
     match peer {
         Peer::Redis => true,
         Peer::Valkey => !is_only_in_redis,
-        Peer::Redis7 => !is_only_in_redis && !uses(FIELD_DEADLINES),
+        Peer::Redis7 => !is_only_in_redis && !uses(FIELD_DEADLINES) && !may_merge_damage,
     }
 }
 
@@ -53,7 +55,11 @@ fn fill(server: &Server) {
 }
 
 fn failure(replica: &Server) -> Option<String> {
-    replica.log().lines().find(|line| line.contains("CRITICAL") || line.contains("has failed")).map(Into::into)
+    replica
+        .log()
+        .lines()
+        .find(|line| line.contains("CRITICAL") || line.contains("has failed"))
+        .map(Into::into)
 }
 
 #[track_caller]
@@ -87,6 +93,9 @@ fn follows_us(peer: Peer) {
             [ours().with_low_thresholds(), peer.launch()].map(|launch| with_disk(launch, uses_disk).start());
         churn_around_sync(&mut churn, peer, &primary, &[&replica]);
         assert_follows(&replica, &primary, &churn.name);
+        if matches!(peer, Peer::Redis) {
+            Contents::of(&replica).assert_same(&Contents::of(&primary), &churn.name);
+        }
         assert_eq!(primary.sync_counts(), [1, 0], "{}", churn.name);
     });
 }
@@ -94,8 +103,8 @@ fn follows_us(peer: Peer) {
 /// The peer's own replica is the measure: a peer sends some commands that fail, and omits some idle consumers.
 fn leads_us(peer: Peer) {
     for_each_churn(|mut churn, uses_disk| {
-        let [primary, twin, replica] = [prompt(peer.launch()), peer.launch(), ours()]
-            .map(|launch| with_disk(launch, uses_disk).start());
+        let [primary, twin, replica] =
+            [prompt(peer.launch()), peer.launch(), ours()].map(|launch| with_disk(launch, uses_disk).start());
         churn_around_sync(&mut churn, peer, &primary, &[&twin, &replica]);
         twin.catch_up_with(&primary);
         replica.catch_up_with(&primary);
@@ -157,17 +166,27 @@ fn we_apply_the_writes_that_only_valkey_has() {
 #[test]
 fn a_chain_through_us_goes_on_after_its_links_break() {
     for peer in PEERS {
-        let [first, middle, last] = [prompt(peer.launch()), ours(), peer.launch()].map(|launch| launch.start());
+        let [first, middle, last] =
+            [prompt(peer.launch()), ours(), peer.launch()].map(|launch| launch.start());
         fill(&first);
         middle.follow(&first);
         last.follow(&middle);
         let mut client = first.client();
         for broken in [&first, &middle] {
-            client.pipeline(["MULTI", "INCR cat", "SELECT 3", "SET fox 1 EX 90000", "SELECT 5", "INCR elk", "EXEC"]);
+            client.pipeline([
+                "MULTI",
+                "INCR cat",
+                "SELECT 3",
+                "SET fox 1 EX 90000",
+                "SELECT 5",
+                "INCR elk",
+                "EXEC",
+            ]);
             assert_follows(&last, &first, "before the break");
             broken.check("CLIENT KILL TYPE replica => 1");
             client.pipeline(["INCR elk", "SET brief 1 PX 1", "EXPIRE elk 90000"]);
-            let script = "redis.call('INCR', 'ant') redis.call('SELECT', 7) return redis.call('SADD', 's', 1)";
+            let script =
+                "redis.call('INCR', 'ant') redis.call('SELECT', 7) return redis.call('SADD', 's', 1)";
             client.call_args(&["EVAL", script, "0"]);
             wait_until("the key to expire", || client.integer("EXISTS brief") == 0);
             for replica in [&middle, &last] {
@@ -214,7 +233,9 @@ fn either_end_resumes_after_its_binary_is_swapped() {
         write(&primary, &replica);
         for launch in [ours(), peer.launch()].map(saving) {
             replica.stop();
-            replica.restart_as(launch.clone().set_all("replicaof", ["127.0.0.1".into(), primary.port().to_string()]));
+            replica.restart_as(
+                launch.clone().set_all("replicaof", ["127.0.0.1".into(), primary.port().to_string()]),
+            );
             let [full, _] = primary.sync_counts();
             write(&primary, &replica);
             assert_eq!(primary.sync_counts()[0], full, "{peer:?}");
@@ -252,7 +273,11 @@ fn redis_cli_takes_backups_that_lose_nothing() {
     for uses_disk in [false, true] {
         let server = with_disk(ours(), uses_disk).start();
         fill(&server);
-        server.client().pipeline(["ARSET array 5 a", "HSETEX h EX 90000 FIELDS 1 a 1", "XADD s IDMPAUTO p * f v"]);
+        server.client().pipeline([
+            "ARSET array 5 a",
+            "HSETEX h EX 90000 FIELDS 1 a 1",
+            "XADD s IDMPAUTO p * f v",
+        ]);
         let restore = |option| {
             let mut redis = Peer::Redis.launch().start();
             let (path, port) = (redis.dir().join("dump.rdb"), server.port().to_string());

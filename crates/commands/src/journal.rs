@@ -61,9 +61,18 @@ pub(crate) fn set_deadline(db: &mut Keyspace, key: Key, deadline: UnixMs) -> boo
 
 /// Says whether the key existed.
 pub(crate) fn delete(db: &mut Keyspace, key: Key) -> bool {
+    delete_with(db, "DEL", key)
+}
+
+/// For a value that may be large, which a Redis replica frees as it is told to.
+pub(crate) fn discard(db: &mut Keyspace, key: Key) {
+    delete_with(db, if db.settings().lazyfree_lazy_server_del { "UNLINK" } else { "DEL" }, key);
+}
+
+fn delete_with(db: &mut Keyspace, command: &str, key: Key) -> bool {
     let existed = db.delete(key);
     if existed {
-        record(db, ("DEL", key));
+        record(db, (command, key));
     }
     existed
 }

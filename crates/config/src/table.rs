@@ -134,7 +134,7 @@ settings! {
     "lazyfree-lazy-eviction" => lazyfree_lazy_eviction: bool = false, YesNo, Live;
     /// Has no effect: large values are always freed in the background, and small ones at once.
     "lazyfree-lazy-expire" => lazyfree_lazy_expire: bool = false, YesNo, Live;
-    /// Has no effect: large values are always freed in the background, and small ones at once.
+    /// Makes SPOP and RESTORE send replicas UNLINK in place of DEL. Here, large values are always freed in the background.
     "lazyfree-lazy-server-del" => lazyfree_lazy_server_del: bool = false, YesNo, Live;
     /// Has no effect: large values are always freed in the background, and small ones at once.
     "lazyfree-lazy-user-del" => lazyfree_lazy_user_del: bool = false, YesNo, Live;

@@ -83,9 +83,8 @@ impl Keyspace<'_> {
         self.queue(key)?.waiters.get(place).cloned()
     }
 
-    pub fn live_kind(&mut self, key: Key) -> Option<Kind> {
-        self.expire_if_due(key);
-        self.peek(key).map(EntryRef::kind)
+    pub fn live_kind(&self, key: Key) -> Option<Kind> {
+        self.peek(key).filter(|entry| !entry.is_expired(self.expiry_time())).map(EntryRef::kind)
     }
 
     /// Lets the key become ready again.

@@ -30,7 +30,8 @@ impl Contents {
         for db in 0..DATABASES {
             client.check(&format!("SELECT {db}"), "OK");
             for name in items(client.call("KEYS *")) {
-                let mut key = KeyReader { client: &mut client, name: bytes(&name), unkept, has_field_deadlines };
+                let mut key =
+                    KeyReader { client: &mut client, name: bytes(&name), unkept, has_field_deadlines };
                 if let Some(value) = key.value() {
                     let deadline = show(&key.call("PEXPIRETIME {key}"));
                     contents.insert((db, show(&name)), format!("until {deadline}: {}", show(&value)));

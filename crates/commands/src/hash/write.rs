@@ -127,11 +127,14 @@ pub(super) fn hgetdel(cx: &mut Context, args: &mut Args) -> Outcome {
     let key = args.key()?;
     let fields = after_type_check(cx, key, FieldList::parse_last(args))?;
     cx.db.expire_fields(key, Expired::Among(&mut fields.names()));
-    edit_each(cx, key, &fields, Fate::Removed, Reply::null, |hash, reply, name| {
+    let (_, gone) = change_each(cx, key, &fields, Fate::Removed, Reply::null, |hash, reply, name| {
         let value = hash.view().get(name).map(|field| field.value);
         reply.bulk_or_null(value);
         value.is_some()
     })?;
+    if !gone.all().is_empty() {
+        Fate::Removed.record(&mut cx.db, key, fields.names());
+    }
     Ok(())
 }
 
@@ -196,8 +199,22 @@ pub(super) fn edit_each(
     fields: &FieldList,
     fate: Fate,
     absent: fn(&mut Reply),
-    mut edit: impl FnMut(&mut HashEditor, &mut Reply, &[u8]) -> bool,
+    edit: impl FnMut(&mut HashEditor, &mut Reply, &[u8]) -> bool,
 ) -> Result<usize, Error> {
+    let (count, changed) = change_each(cx, key, fields, fate, absent, edit)?;
+    fate.record(&mut cx.db, key, changed.all().iter().copied());
+    Ok(count)
+}
+
+/// The same, but leaves the journal to the caller, who also gets the names.
+fn change_each<'a>(
+    cx: &mut Context,
+    key: Key,
+    fields: &FieldList<'a>,
+    fate: Fate,
+    absent: fn(&mut Reply),
+    mut edit: impl FnMut(&mut HashEditor, &mut Reply, &[u8]) -> bool,
+) -> Result<(usize, Notes<&'a [u8]>), Error> {
     cx.reply.array(fields.len());
     let (mut changed, mut count) = (Notes::kept_if(cx.db.is_journalling() || cx.db.is_notifying()), 0);
     let edited = cx.db.update::<Hash, _, Error>(key, |mut hash| {
@@ -213,7 +230,6 @@ pub(super) fn edit_each(
     if edited.is_none() {
         fields.names().for_each(|_| absent(cx.reply));
     }
-    fate.record(&mut cx.db, key, changed.all().iter().copied());
     fate.notify(&mut cx.db, key, changed.all().iter().copied());
-    Ok(count)
+    Ok((count, changed))
 }

@@ -80,7 +80,12 @@ fn flush(cx: &mut Context, args: &mut Args, indices: Range<usize>) -> Outcome {
     if cx.db.is_for_one_shard() {
         flush_own_slots(&mut cx.db, freeing);
     } else {
+        let changes = cx.db.effects.changes;
         indices.for_each(|index| cx.db.flush(index, freeing));
+        if cx.db.effects.changes == changes {
+            // A writable replica may have keys of its own.
+            cx.db.pass_on(1, |out| out.bulk(args.command()));
+        }
     }
     cx.reply.ok();
     Ok(())

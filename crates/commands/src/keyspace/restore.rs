@@ -59,7 +59,7 @@ pub(super) fn restore(cx: &mut Context, args: &mut Args) -> Outcome {
             RestoreError::BadData => Error::new("ERR Bad data format"),
         })?;
     if deadline.is_some_and(|deadline| cx.db.has_passed(deadline)) {
-        journal::delete(&mut cx.db, key);
+        journal::discard(&mut cx.db, key);
     } else {
         put(&mut cx.db, "restore", key, entry.with_deadline(deadline));
         if let (Some(deadline), false) = (deadline, options.ttl_is_deadline) {

@@ -80,7 +80,7 @@ pub(super) fn spop(cx: &mut Context, args: &mut Args) -> Outcome {
                     if whole.is_some() {
                         cx.db.notify(Class::Set, "spop", key);
                     }
-                    journal::delete(&mut cx.db, key);
+                    journal::discard(&mut cx.db, key);
                 }
             }
         }

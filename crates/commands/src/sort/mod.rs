@@ -117,6 +117,9 @@ fn arrange<'e>(
             directed(a.0.cmp(&b.0)).then(a.1.cmp(&b.1))
         }));
     }
+    // Redis 7.0 counts an empty weight as zero, and its replicas must too.
+    let weighted = weighted
+        .map(|(weight, element)| (weight.filter(|text| !text.is_empty() || !db.is_replaying()), element));
     // Adding zero makes a negative zero equal to the other one.
     let items =
         weighted.map(|(weight, element)| Some((weight.map_or(Some(0.0), parse_double)? + 0.0, element)));

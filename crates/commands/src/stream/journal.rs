@@ -76,16 +76,15 @@ impl Visit {
         delivered_at: UnixMs,
     ) {
         if self.is_new {
-            record(db, ("XGROUP", "CREATECONSUMER", key, group, consumer));
+            // XCLAIM creates it too.
+            if self.assigned.all().is_empty() {
+                record(db, ("XGROUP", "CREATECONSUMER", key, group, consumer));
+            }
             db.notify(Class::Stream, "xgroup-createconsumer", key);
         }
-        let alike = self.assigned.all().chunk_by(|first, second| first.1 == second.1);
-        for batch in alike.flat_map(|run| run.chunks(BATCH_LEN)) {
-            let options = ("TIME", delivered_at, "RETRYCOUNT", batch[0].1, "FORCE", "JUSTID");
-            record(
-                db,
-                ("XCLAIM", key, (group, consumer, "0"), Each(batch.iter().map(|&(id, _)| id)), options),
-            );
+        for &(id, deliveries) in self.assigned.all() {
+            let options = ("TIME", delivered_at, "RETRYCOUNT", deliveries, "FORCE", "JUSTID");
+            record(db, ("XCLAIM", key, (group, consumer, "0"), id, options));
         }
         for batch in self.gone.all().chunks(BATCH_LEN) {
             record(db, ("XACK", key, group, Each(batch.iter().copied())));

@@ -51,16 +51,16 @@ pub(super) fn set(cx: &mut Context, args: &mut Args) -> Outcome {
     if args.has_more() {
         return set_with_options(cx, key, value, args);
     }
-    set_plainly(cx, key, value);
+    set_plainly(cx, key, value, Ttl::Clear);
     cx.reply.ok();
     Ok(())
 }
 
 #[inline(always)]
-fn set_plainly(cx: &mut Context, key: Key, value: Text) {
-    let previous = cx.db.set_string(key, value, Ttl::Clear);
+fn set_plainly(cx: &mut Context, key: Key, value: Text, ttl: Ttl) {
+    let previous = cx.db.set_string(key, value, ttl);
     if cx.db.is_notifying() {
-        notices::set(&mut cx.db, key, previous, Ttl::Clear);
+        notices::set(&mut cx.db, key, previous, ttl);
     }
 }
 
@@ -72,6 +72,8 @@ fn store(cx: &mut Context, key: Key, value: Text, ttl: Ttl) {
 #[inline(never)]
 fn set_with_options(cx: &mut Context, key: Key, value: Text, args: &mut Args) -> Outcome {
     let (mut options, mut compared, mut replies_old) = (Options::default(), None, false);
+    let is_as_journalled =
+        args.len() == 2 && args.peek(0).is_some_and(|word| word.eq_ignore_ascii_case(b"PXAT"));
     while let Some(word) = args.word() {
         if *word == *b"GET" {
             replies_old = true;
@@ -91,8 +93,12 @@ fn set_with_options(cx: &mut Context, key: Key, value: Text, args: &mut Args) ->
     }
     let allowed = options.presence.is_none_or(|wanted| Presence::of(cx, key) == wanted)
         && compared.map_or(Ok(true), |(comparison, operand)| passes(cx, key, comparison, operand))?;
-    if allowed {
-        store(cx, key, value, ttl);
+    match ttl {
+        Ttl::Until(deadline) if is_as_journalled && !cx.db.has_passed(deadline) => {
+            set_plainly(cx, key, value, ttl)
+        }
+        _ if allowed => store(cx, key, value, ttl),
+        _ => {}
     }
     match (replies_old, allowed) {
         (true, _) => {}
@@ -151,7 +157,7 @@ pub(super) fn getset(cx: &mut Context, args: &mut Args) -> Outcome {
 
 pub(super) fn mset(cx: &mut Context, args: &mut Args) -> Outcome {
     for _ in 0..args.pair_count()? {
-        set_plainly(cx, args.key()?, args.text()?);
+        set_plainly(cx, args.key()?, args.text()?, Ttl::Clear);
     }
     cx.reply.ok();
     Ok(())

@@ -60,7 +60,8 @@ impl Transfer {
             file.set_reader(form.reader);
             return Ok(Transfer { form, wire: BufWriter::new(wire), way: Way::Writing(Box::new(file)) });
         }
-        let (mut encoder, mark) = (Encoder::new(config.rdbcompression).for_reader(form.reader), engine.new_replication_id());
+        let (mut encoder, mark) =
+            (Encoder::new(config.rdbcompression).for_reader(form.reader), engine.new_replication_id());
         wire.write_all(format!("$EOF:{mark}\r\n").as_bytes())?;
         wire.checksum = Checksum::default();
         let mut wire = BufWriter::with_capacity(BUFFER_BYTES, wire);
@@ -73,7 +74,9 @@ impl Transfer {
     pub fn write(&mut self, piece: Piece) -> io::Result<()> {
         let version = match (&mut self.way, piece) {
             _ if self.form.omits_keys => return Ok(()),
-            (Way::Streamed { .. }, Piece::Encoded(bytes, version)) => self.wire.write_all(&bytes).map(|()| version),
+            (Way::Streamed { .. }, Piece::Encoded(bytes, version)) => {
+                self.wire.write_all(&bytes).map(|()| version)
+            }
             (Way::Streamed { encoder, .. }, Piece::Large(db, entry, usage)) => {
                 encoder.select_db(&mut self.wire, db)?;
                 encoder.entry(&mut self.wire, entry.view(), usage).map(|()| encoder.version)
@@ -83,7 +86,9 @@ impl Transfer {
         }?;
         // Valkey would exit on meeting such a value in a whole snapshot.
         if self.form.reader == Reader::Valkey && version > version::CONSUMER_ACTIVITY {
-            return Err(io::Error::other("Valkey cannot hold arrays, or streams that use idempotent ids or XNACK"));
+            return Err(io::Error::other(
+                "Valkey cannot hold arrays, or streams that use idempotent ids or XNACK",
+            ));
         }
         Ok(())
     }

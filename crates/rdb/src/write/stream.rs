@@ -36,7 +36,9 @@ fn oldest_form(Contents { log, groups, producers }: &Contents, reader: Reader) -
         (value_type::STREAM_5, version::STREAM_NACKS)
     } else if producers.recorded > 0 || producers.retention() != DEFAULT_RETENTION {
         (value_type::STREAM_4, version::STREAM_IDEMPOTENCY)
-    } else if reader != Reader::OldRedis && consumers.any(|(_, consumer)| consumer.active_at != Some(consumer.seen_at)) {
+    } else if reader != Reader::OldRedis
+        && consumers.any(|(_, consumer)| consumer.active_at != Some(consumer.seen_at))
+    {
         (value_type::STREAM_3, version::CONSUMER_ACTIVITY)
     } else if groups().len() > 0 || log.added != log.len() as i64 || log.max_deleted_id != Id::ZERO {
         (value_type::STREAM_2, version::STREAM_COUNTERS)

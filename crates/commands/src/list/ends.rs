@@ -94,13 +94,15 @@ fn pop_named(
     most: usize,
     header: fn(&mut Reply, usize),
 ) -> Result<bool, Error> {
+    let mut taken = 0;
     let popped = pop_into_reply(cx, key, end, most, |reply, count| {
+        taken = count;
         reply.array(2);
         reply.bulk(key.name);
         header(reply, count);
     })?;
     if popped {
-        record(&mut cx.db, (if end == End::Front { "LPOP" } else { "RPOP" }, key, most));
+        record(&mut cx.db, (if end == End::Front { "LPOP" } else { "RPOP" }, key, taken));
     }
     Ok(popped)
 }

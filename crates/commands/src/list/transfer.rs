@@ -5,7 +5,7 @@ use slotwise_store::list::{End, List, ListEditor};
 use slotwise_store::{Class, Effect, Key, Kind};
 
 use super::{parse_end, pop_event, push_event};
-use crate::journal::record;
+use crate::journal::{Given, record};
 use crate::multi_pop::IfEmpty;
 use crate::{Args, Context, Error, Outcome, Wait};
 
@@ -19,6 +19,7 @@ pub(super) enum Ends {
 /// The blocking forms are those with a timeout after the ends.
 pub(super) fn transfer(cx: &mut Context, args: &mut Args, ends: Ends) -> Outcome {
     let (source, target) = (args.key()?, args.key()?);
+    let given = Given(args.clone(), 2);
     let (from, to) = match ends {
         Ends::Given => (parse_end(args)?, parse_end(args)?),
         Ends::BackToFront => (End::Back, End::Front),
@@ -36,15 +37,14 @@ pub(super) fn transfer(cx: &mut Context, args: &mut Args, ends: Ends) -> Outcome
     }
     match if_empty {
         IfEmpty::Reply if moved => {}
-        _ if moved => record(&mut cx.db, ("LMOVE", source, target, name_of(from), name_of(to))),
+        _ if moved => match ends {
+            Ends::Given => record(&mut cx.db, ("LMOVE", source, target, given)),
+            Ends::BackToFront => record(&mut cx.db, ("LMOVE", source, target, "RIGHT", "LEFT")),
+        },
         IfEmpty::Wait(timeout) if cx.wait(Wait::new(&[source], Kind::List, timeout)) => {}
         _ => cx.reply.null(),
     }
     Ok(())
-}
-
-fn name_of(end: End) -> &'static str {
-    if end == End::Front { "LEFT" } else { "RIGHT" }
 }
 
 /// One edit, so that a list of one element keeps its key and its deadline.

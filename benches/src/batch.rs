@@ -6,7 +6,21 @@ use crate::load::Load;
 
 /// Numbers have a fixed width, so that changing one moves no other byte.
 const DIGITS: usize = 12;
-const PLACEHOLDER: &str = "############";
+
+#[derive(Clone, Copy)]
+enum Number {
+    Fresh,
+    Key,
+    Element,
+    Digits,
+}
+
+const PLACEHOLDERS: [(&str, &str, Number); 4] = [
+    ("{n}", "#nnnnnnnnnn#", Number::Fresh),
+    ("{k}", "#kkkkkkkkkk#", Number::Key),
+    ("{e}", "#eeeeeeeeee#", Number::Element),
+    ("{r}", "#rrrrrrrrrr#", Number::Digits),
+];
 
 #[derive(Clone)]
 pub struct Batch {
@@ -14,7 +28,8 @@ pub struct Batch {
     requests: usize,
     commands_per_request: usize,
     /// Where the numbers are within one request.
-    number_offsets: Vec<usize>,
+    numbers: Vec<(usize, Number)>,
+    range: u64,
 }
 
 impl Batch {
@@ -22,7 +37,11 @@ impl Batch {
         let value = "x".repeat(load.value_bytes);
         let mut request = Vec::new();
         for command in load.request.split(';') {
-            let fill = |word: &str| word.replace("{n}", PLACEHOLDER).replace("{value}", &value);
+            let fill = |word: &str| {
+                PLACEHOLDERS.iter().fold(word.replace("{value}", &value), |word, (name, digits, _)| {
+                    word.replace(name, digits)
+                })
+            };
             encode_request(&mut request, &command.split_whitespace().map(fill).collect::<Vec<_>>());
         }
         let text = String::from_utf8_lossy(&request);
@@ -30,7 +49,13 @@ impl Batch {
             wire: request.repeat(load.pipeline),
             requests: load.pipeline,
             commands_per_request: load.request.split(';').count(),
-            number_offsets: text.match_indices(PLACEHOLDER).map(|(offset, _)| offset).collect(),
+            numbers: PLACEHOLDERS
+                .iter()
+                .flat_map(|&(_, digits, kind)| {
+                    text.match_indices(digits).map(move |(offset, _)| (offset, kind))
+                })
+                .collect(),
+            range: load.range,
         }
     }
 
@@ -38,8 +63,20 @@ impl Batch {
     pub fn prepare(&mut self, requests: usize, mut number: impl FnMut(usize) -> u64) -> (usize, usize) {
         let request_bytes = self.wire.len() / self.requests;
         for (index, request) in self.wire.chunks_exact_mut(request_bytes).take(requests).enumerate() {
-            for &offset in &self.number_offsets {
-                write_digits(&mut request[offset..offset + DIGITS], number(index));
+            let mut own = None;
+            for &(offset, kind) in &self.numbers {
+                let drawn = if matches!(kind, Number::Fresh) {
+                    number(index)
+                } else {
+                    *own.get_or_insert_with(|| number(index))
+                };
+                let shown = match kind {
+                    Number::Fresh if drawn < self.range => drawn,
+                    Number::Fresh | Number::Key => drawn % self.range,
+                    Number::Element => drawn / self.range,
+                    Number::Digits => (drawn ^ (offset as u64) << 40).wrapping_mul(0x9e37_79b9_7f4a_7c15),
+                };
+                write_digits(&mut request[offset..offset + DIGITS], shown);
             }
         }
         (requests * request_bytes, requests * self.commands_per_request)

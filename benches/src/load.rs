@@ -23,8 +23,10 @@ const READ_BYTES: usize = 256 * 1024;
 #[derive(Clone, Copy)]
 pub struct Load {
     /// Commands separated by `;`. `{n}` is a number below `range`, and `{value}` has `value_bytes` bytes.
+    /// `{k}` is such a number and `{e}` one below `elements`, each the same throughout a request. `{r}` is any digits.
     pub request: &'static str,
     pub range: u64,
+    pub elements: u64,
     pub value_bytes: usize,
     pub pipeline: usize,
     pub connections: usize,
@@ -33,6 +35,7 @@ pub struct Load {
 }
 
 pub struct Measurement {
+    pub requests: u64,
     pub requests_per_second: f64,
     /// From sending a batch to its last reply.
     pub p99: Duration,
@@ -42,6 +45,7 @@ pub struct Measurement {
 impl Measurement {
     pub fn new(requests: u64, elapsed: Duration, latency_nanos: &Histogram<u64>) -> Measurement {
         Measurement {
+            requests,
             requests_per_second: requests as f64 / elapsed.as_secs_f64(),
             p99: Duration::from_nanos(latency_nanos.value_at_quantile(0.99)),
             worst: Duration::from_nanos(latency_nanos.max()),
@@ -51,11 +55,23 @@ impl Measurement {
 
 impl Load {
     pub const fn new(request: &'static str) -> Load {
-        Load { request, range: 1_000_000, value_bytes: 32, pipeline: 1, connections: 50, subscribers: 0 }
+        Load {
+            request,
+            range: 1_000_000,
+            elements: 1,
+            value_bytes: 32,
+            pipeline: 1,
+            connections: 50,
+            subscribers: 0,
+        }
     }
 
     pub const fn range(self, range: u64) -> Load {
         Load { range, ..self }
+    }
+
+    pub const fn elements(self, elements: u64) -> Load {
+        Load { elements, ..self }
     }
 
     pub const fn value_bytes(self, value_bytes: usize) -> Load {
@@ -74,10 +90,12 @@ impl Load {
         Load { subscribers, ..self }
     }
 
-    /// Sends the request once for each number of the range.
+    /// Sends the request once for each number of the range, and each element in order.
     pub fn fill(self, server: SocketAddr) -> io::Result<()> {
-        let load = self.connections(4).pipeline((FILL_BATCH_BYTES / self.value_bytes.max(1)).clamp(1, 64));
-        let mut worker = Worker::connect(&load, server, Numbers::InOrder, 0..load.range)?;
+        let load = self
+            .connections(if self.elements > 1 { 1 } else { 4 })
+            .pipeline((FILL_BATCH_BYTES / self.value_bytes.max(1)).clamp(1, 64));
+        let mut worker = Worker::connect(&load, server, Numbers::InOrder, 0..load.range * load.elements)?;
         worker.run(LONGEST_FILL)?;
         if worker.unsent.is_empty() { Ok(()) } else { Err(io::Error::other("filling took too long")) }
     }
@@ -194,7 +212,7 @@ impl Worker {
         let connection = &mut self.connections[index];
         let (bytes, replies) = connection.batch.prepare(requests as usize, |index| match &mut self.numbers {
             Numbers::InOrder => first + index as u64,
-            Numbers::Random(rng) => rng.u64(..self.load.range),
+            Numbers::Random(rng) => rng.u64(..self.load.range * self.load.elements),
         });
         connection.unwritten = 0..bytes;
         connection.replies.expect(replies);

@@ -9,6 +9,7 @@ mod replication;
 mod replies;
 mod report;
 mod suites;
+mod sweep;
 
 use std::io::{self, Write};
 use std::net::{SocketAddr, ToSocketAddrs};
@@ -40,6 +41,16 @@ enum Cli {
         /// Such as slotwise=target/release/slotwise-server 'redis=/usr/bin/redis-server --io-threads 4'.
         /// The first is set against the best of the others
         #[arg(required = true, value_name = "NAME=BINARY")]
+        servers: Vec<Contender>,
+    },
+    /// Start servers as `compare` does, each on one CPU, and time every data command
+    Sweep {
+        /// Keep only the cases whose name holds this text, or one of several with | between them
+        #[arg(long, default_value = "", hide_default_value = true)]
+        case: String,
+        #[command(flatten)]
+        effort: Effort,
+        #[arg(num_args = 2.., required = true, value_name = "NAME=BINARY")]
         servers: Vec<Contender>,
     },
 }
@@ -92,6 +103,7 @@ fn main() -> ExitCode {
         Cli::Run { plan, address } => {
             plan.print(&[address.to_string()], |case| measure::on_running(address, case, &plan.effort))
         }
+        Cli::Sweep { case, effort, servers } => sweep::run(&servers, &case, &effort),
         Cli::Compare { plan, servers } => {
             let names: Vec<_> = servers.iter().map(|server| server.name.clone()).collect();
             plan.print(&names, |case| measure::side_by_side(&servers, plan.suite, case, &plan.effort))

@@ -19,7 +19,7 @@ const SETTLE: Duration = Duration::from_millis(500);
 pub struct Effort {
     /// Runs of each case on each server; the median is reported
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..=99))]
-    runs: u16,
+    pub runs: u16,
     /// Length of one run, in milliseconds
     #[arg(long, default_value_t = 1000, value_parser = clap::value_parser!(u64).range(1..=600_000))]
     millis: u64,
@@ -28,11 +28,23 @@ pub struct Effort {
     threads: u16,
 }
 
+impl Effort {
+    pub fn length(&self) -> Duration {
+        Duration::from_millis(self.millis)
+    }
+}
+
 /// A server that `compare` starts.
 #[derive(Clone)]
 pub struct Contender {
     pub name: String,
     launch: Launch,
+}
+
+impl Contender {
+    pub fn start(&self) -> Server {
+        self.launch.start()
+    }
 }
 
 impl FromStr for Contender {
@@ -97,12 +109,7 @@ pub fn side_by_side(
             }
             for _ in 0..effort.runs {
                 for (primary, replica, values) in &mut pairs {
-                    values.push(trial.once(
-                        primary,
-                        replica,
-                        case.load,
-                        Duration::from_millis(effort.millis),
-                    )?);
+                    values.push(trial.once(primary, replica, case.load, effort.length())?);
                 }
             }
             Ok(pairs.into_iter().map(|(.., values)| trial.figure(values)).collect())
@@ -122,11 +129,7 @@ fn speeds(servers: &[SocketAddr], case: &Case, effort: &Effort) -> io::Result<Ve
     let mut runs: Vec<Vec<Measurement>> = servers.iter().map(|_| Vec::new()).collect();
     for _ in 0..effort.runs {
         for (&server, runs) in servers.iter().zip(&mut runs) {
-            runs.push(case.load.measure(
-                server,
-                Duration::from_millis(effort.millis),
-                effort.threads.into(),
-            )?);
+            runs.push(case.load.measure(server, effort.length(), effort.threads.into())?);
         }
     }
     Ok(runs.iter().map(|runs| Figure::median(runs)).collect())
@@ -137,4 +140,11 @@ fn bytes_per_item(server: &Server, case: &Case) -> io::Result<Figure> {
     case.load.fill(server.address())?;
     sleep(SETTLE);
     Ok(Figure::Bytes(server.resident_bytes().saturating_sub(before) as f64 / case.load.range as f64))
+}
+
+pub fn cpu_seconds(pid: u32) -> io::Result<f64> {
+    let nanos = |task: std::fs::DirEntry| {
+        std::fs::read_to_string(task.path().join("schedstat")).ok()?.split(' ').next()?.parse::<f64>().ok()
+    };
+    Ok(std::fs::read_dir(format!("/proc/{pid}/task"))?.flatten().filter_map(nanos).sum::<f64>() / 1e9)
 }

@@ -1,11 +1,12 @@
 //! A primary with one replica of its own kind.
 
+use std::io;
 use std::time::{Duration, Instant};
-use std::{fs, io};
 
 use slotwise_testkit::Server;
 
 use crate::load::Load;
+use crate::measure::cpu_seconds;
 use crate::report::{Figure, median};
 
 #[derive(Clone, Copy)]
@@ -54,11 +55,4 @@ impl Trial {
             _ => Figure::Rate(median(values)),
         }
     }
-}
-
-fn cpu_seconds(pid: u32) -> io::Result<f64> {
-    let nanos = |task: fs::DirEntry| {
-        fs::read_to_string(task.path().join("schedstat")).ok()?.split(' ').next()?.parse::<f64>().ok()
-    };
-    Ok(fs::read_dir(format!("/proc/{pid}/task"))?.flatten().filter_map(nanos).sum::<f64>() / 1e9)
 }

@@ -5,8 +5,13 @@ use std::fmt;
 use crate::load::Measurement;
 
 pub enum Figure {
-    Speed { per_second: f64, p99_millis: f64 },
+    Speed {
+        per_second: f64,
+        p99_millis: f64,
+    },
     Rate(f64),
+    /// The server lacks the command.
+    Missing,
     Bytes(f64),
     Megabytes(f64),
     Millis(f64),
@@ -31,6 +36,7 @@ impl Figure {
     fn merit(&self) -> f64 {
         match self {
             Figure::Speed { per_second, .. } | Figure::Rate(per_second) => *per_second,
+            Figure::Missing => 0.0,
             Figure::Bytes(cost) | Figure::Megabytes(cost) | Figure::Millis(cost) => cost.recip(),
         }
     }
@@ -42,6 +48,8 @@ impl fmt::Display for Figure {
             Figure::Speed { per_second, p99_millis } => {
                 write!(out, "{:.0}k/s, p99 {p99_millis:.2} ms", per_second / 1e3)
             }
+            Figure::Missing => write!(out, "-"),
+            Figure::Rate(per_second @ ..1e5) => write!(out, "{:.2}k/s", per_second / 1e3),
             Figure::Rate(per_second) => write!(out, "{:.0}k/s", per_second / 1e3),
             Figure::Bytes(bytes) => write!(out, "{bytes:.0} B"),
             Figure::Megabytes(megabytes) => write!(out, "{megabytes:.1} MB"),
@@ -57,9 +65,12 @@ pub fn header(suite: &str, servers: &[String]) -> String {
 }
 
 /// The ratio is above 1 where the first server is better than every other.
+pub fn ratio(figures: &[Figure]) -> Option<f64> {
+    figures[1..].iter().map(Figure::merit).reduce(f64::max).map(|best| figures[0].merit() / best)
+}
+
 pub fn row(case: &str, figures: &[Figure]) -> String {
-    let best_other = figures[1..].iter().map(Figure::merit).reduce(f64::max);
-    let ratio = best_other.map(|best| format!("{:.2}x", figures[0].merit() / best));
+    let ratio = ratio(figures).map(|ratio| format!("{ratio:.2}x"));
     line(case, &figures.iter().map(Figure::to_string).chain(ratio).collect::<Vec<_>>())
 }
 
@@ -81,6 +92,7 @@ mod tests {
     fn the_ratio_sets_the_first_median_against_the_best_other() {
         let speed = |thousands: &[u32]| {
             let run = |&rate| Measurement {
+                requests: 1,
                 requests_per_second: f64::from(rate * 1000),
                 p99: Duration::from_millis(1),
                 worst: Duration::from_millis(2),

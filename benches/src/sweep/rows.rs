@@ -11,7 +11,7 @@ pub struct Family {
 
 #[rustfmt::skip]
 pub const FAMILIES: &[Family] = &[
-    Family { fill: &["SET s:{k} {value}; SET c:{k} 1; SET w:{k} the-quick-brown-fox-{k}"], requests: "
+    Family { fill: &["SET s:{k} {value}; SET t:{k} {value}; SET c:{k} 1; SET w:{k} the-quick-brown-fox-{k}"], requests: "
         GET s:{k}
         SET s:{k} {value}
         SETEX t:{k} 9000 {value}

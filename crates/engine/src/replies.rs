@@ -121,8 +121,8 @@ pub(crate) trait Outboxes {
     fn reach(&mut self, _round: &Round, _position: u32) {}
 }
 
-/// Hands out the replies of a finished round, and empties its parts.
-pub(crate) fn deliver(round: &Round, outboxes: &mut impl Outboxes) {
+/// Hands out the replies of a finished round, and empties its parts. Returns the bytes that those had copied.
+pub(crate) fn deliver(round: &Round, outboxes: &mut impl Outboxes) -> usize {
     let plan = &round.work.plan;
     let mut parts: Vec<Option<PartReader>> = round.work.outputs.iter().map(|_| None).collect();
     for shard in round.grouping.parts() {
@@ -153,10 +153,13 @@ pub(crate) fn deliver(round: &Round, outboxes: &mut impl Outboxes) {
             }
         }
     }
-    for mut part in parts.into_iter().flatten() {
+    let empty = |mut part: PartReader| {
+        let bytes = part.output.reply.between(Mark::default(), part.read_to).len();
         part.output.reply.clear(KEEP_BYTES);
         recycle(&mut part.output.ends);
-    }
+        bytes
+    };
+    parts.into_iter().flatten().map(empty).sum()
 }
 
 impl Merge {

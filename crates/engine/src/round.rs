@@ -20,7 +20,7 @@ use crate::session::Session;
 pub(crate) type Round = slotwise_order::Round<Box<Shard>, Work>;
 
 /// A round that has been recycled keeps buffers of up to this size.
-pub(crate) const KEEP_BYTES: usize = 256 * 1024;
+pub(crate) const KEEP_BYTES: usize = 512 * 1024;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Action {
@@ -87,6 +87,8 @@ pub(crate) struct PartOutput {
     /// Active expiry ran out of time.
     pub more_to_expire: bool,
     pub pushed: bool,
+    /// A read has removed something that replicas must hear of.
+    pub has_lapsed: bool,
     pub effects: Effects,
 }
 

@@ -91,6 +91,17 @@ impl Keyspace<'_> {
         Cursor::END
     }
 
+    /// Visits every key, expired ones too, sooner than [`scan`](Self::scan) does.
+    pub fn for_each_entry<'s>(&'s self, mut visit: impl FnMut(EntryRef<'s>)) {
+        // The walk starts fetching entries, which get time to arrive while earlier ones are visited.
+        let (mut ahead, mut count) = ([None; 32], 0);
+        self.in_scope().flat_map(|shard| shard.dbs[self.db].entries()).for_each(|entry| {
+            ahead[count % 32].replace(entry).map(&mut visit);
+            count += 1;
+        });
+        (count..count + 32).filter_map(|at| ahead[at % 32]).for_each(visit);
+    }
+
     fn next_used_slot(&self, slot: usize) -> Option<usize> {
         let in_scope = |slot: usize| self.scope().contains(&shard_of_slot(slot as u16, self.shards.len()));
         if slot < SLOT_COUNT && in_scope(slot) && self.slot_len(slot as u16) != 0 {

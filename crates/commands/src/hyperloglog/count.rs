@@ -3,6 +3,7 @@
 use slotwise_store::string::{Str, StrEditor};
 use slotwise_store::{Effect, Key};
 
+use super::estimate::Histogram;
 use super::sketch::{Encoding, Sketch, SketchEditor};
 use super::{REGISTER_COUNT, Registers, estimate};
 use crate::{Args, Context, Error, Outcome};
@@ -16,18 +17,16 @@ fn read<'a>(cx: &'a mut Context, key: Key) -> Result<Option<Sketch<'a>>, Error> 
     cx.db.read::<Str>(key)?.map(|value| Sketch::new(value.bytes())).transpose()
 }
 
-/// Merges every key into `registers`. The result is dense if any of them is.
-fn union(cx: &mut Context, keys: &mut Args, registers: &mut Registers) -> Result<Encoding, Error> {
-    let mut encoding = Encoding::Sparse;
+/// Merges every key into `registers`. While all are sparse, it keeps the histogram of the result as it goes.
+fn union(cx: &mut Context, keys: &mut Args, registers: &mut Registers) -> Result<Option<Histogram>, Error> {
+    let mut histogram = Some(std::array::from_fn(|rank| if rank == 0 { REGISTER_COUNT as u32 } else { 0 }));
     while keys.has_more() {
         if let Some(sketch) = read(cx, keys.key()?)? {
-            sketch.merge_into(registers)?;
-            if sketch.encoding == Encoding::Dense {
-                encoding = Encoding::Dense;
-            }
+            histogram.take_if(|_| sketch.encoding == Encoding::Dense);
+            sketch.merge_into(registers, histogram.as_mut().unwrap_or(&mut [0; _]))?;
         }
     }
-    Ok(encoding)
+    Ok(histogram)
 }
 
 pub(super) fn pfadd(cx: &mut Context, args: &mut Args) -> Outcome {
@@ -63,14 +62,14 @@ fn count_one(cx: &mut Context, key: Key) -> Result<i64, Error> {
 
 fn count_union(cx: &mut Context, keys: &mut Args) -> Result<i64, Error> {
     let mut registers = [0; REGISTER_COUNT];
-    union(cx, keys, &mut registers)?;
-    Ok(estimate::cardinality(&estimate::histogram(&registers)))
+    let histogram = union(cx, keys, &mut registers)?;
+    Ok(estimate::cardinality(&histogram.unwrap_or_else(|| estimate::histogram(&registers))))
 }
 
 pub(super) fn pfmerge(cx: &mut Context, args: &mut Args) -> Outcome {
     let (destination, max_sparse_bytes) = (args.clone().key()?, cx.db.settings().hll_sparse_max_bytes);
     let mut registers = [0; REGISTER_COUNT];
-    let encoding = union(cx, args, &mut registers)?;
+    let encoding = union(cx, args, &mut registers)?.map_or(Encoding::Dense, |_| Encoding::Sparse);
     cx.db.noting("pfadd").upsert::<Str, _, Error>(destination, |value, existed| {
         open_or_create(value, existed)?.raise_all(&registers, encoding, max_sparse_bytes)?;
         Ok(Effect::Changed(()))

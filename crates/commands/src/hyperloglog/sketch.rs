@@ -64,16 +64,26 @@ impl<'a> Sketch<'a> {
 
     pub fn registers(self) -> Result<Registers, Corrupt> {
         let mut registers = [0; REGISTER_COUNT];
-        self.merge_into(&mut registers)?;
+        self.merge_into(&mut registers, &mut [0; _])?;
         Ok(registers)
     }
 
-    pub fn merge_into(self, registers: &mut Registers) -> Result<(), Corrupt> {
+    /// A sparse one also moves the registers that it raises within `histogram`.
+    pub fn merge_into(
+        self,
+        registers: &mut Registers,
+        histogram: &mut estimate::Histogram,
+    ) -> Result<(), Corrupt> {
         match self.encoding {
             Encoding::Dense => dense::merge_into(self.body, registers),
             Encoding::Sparse => sparse::visit(self.body, |run, rank| {
                 if rank != 0 {
-                    registers[run].iter_mut().for_each(|register| *register = rank.max(*register));
+                    for register in &mut registers[run] {
+                        let old = std::mem::replace(register, rank.max(*register));
+                        histogram[usize::from(old % 64)] = histogram[usize::from(old % 64)].wrapping_sub(1);
+                        histogram[usize::from(*register % 64)] =
+                            histogram[usize::from(*register % 64)].wrapping_add(1);
+                    }
                 }
             })?,
         }
@@ -146,7 +156,13 @@ impl<'a> SketchEditor<'a> {
         encoding: Encoding,
         max_sparse_bytes: usize,
     ) -> Result<(), Corrupt> {
-        let mut ranked = registers.iter().enumerate().filter(|&(_, &rank)| rank != 0);
+        const BLOCK: usize = 32;
+        let own = self.view().registers()?;
+        let blocks = registers.as_chunks::<BLOCK>().0.iter().zip(own.as_chunks::<BLOCK>().0).enumerate();
+        let differing =
+            blocks.filter(|(_, (new, old))| new != old).flat_map(|(at, _)| at * BLOCK..(at + 1) * BLOCK);
+        let mut ranked =
+            differing.filter(|&index| registers[index] != own[index]).map(|index| (index, &registers[index]));
         while (self.encoding, encoding) == (Encoding::Sparse, Encoding::Sparse)
             && let Some((index, &rank)) = ranked.next()
         {

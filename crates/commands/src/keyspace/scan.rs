@@ -99,8 +99,17 @@ pub(super) fn scan(cx: &mut Context, args: &mut Args) -> Outcome {
 
 pub(super) fn keys(cx: &mut Context, args: &mut Args) -> Outcome {
     let (pattern, start, now) = (args.bytes()?, cx.reply.mark(), cx.db.expiry_time());
-    let (_, len) = write_keys(cx, Cursor(0), usize::MAX, |entry| {
-        !entry.is_expired(now) && glob_match(pattern, entry.key(), Case::Sensitive)
+    // Most keys fail on the pattern's first few bytes.
+    let (literal, mut len) = (pattern.split(|byte| b"*?[\\".contains(byte)).next().unwrap_or_default(), 0);
+    cx.db.for_each_entry(|entry| {
+        let key = entry.key();
+        if key.iter().zip(literal).all(|(a, b)| a == b)
+            && glob_match(pattern, key, Case::Sensitive)
+            && !entry.is_expired(now)
+        {
+            cx.reply.bulk(key);
+            len += 1;
+        }
     });
     cx.reply.insert(start, |reply| reply.array(len));
     Ok(())

@@ -30,6 +30,8 @@ pub(super) struct Chores {
     eviction_round: u64,
     /// And with work that other servers have caused.
     outside_round: u64,
+    /// Shards in which its reads have left something for the next round that may write.
+    lapsed: Vec<usize>,
     /// And of defragmentation, of which this many more may run before the next tick.
     defragment_round: u64,
     defragment_slices: u32,
@@ -127,12 +129,19 @@ impl Core {
             || self.wants_slice()
             || self.wants_gathering()
             || self.wants_eviction()
+            || !self.chores.lapsed.is_empty()
             || self.outside_chore().is_some()
             || self.wants_defragmentation()
     }
 
     pub(super) fn add_chores(&mut self) {
         self.add_eviction();
+        for shard in self.chores.lapsed.drain(..) {
+            let Round { work, grouping, .. } = open_round(&mut self.open);
+            grouping.add(shard);
+            work.push_housekeeping(Action::Hold, shard);
+            work.may_write = true;
+        }
         if let Some(action) = self.outside_chore() {
             let Round { work, grouping, .. } = open_round(&mut self.open);
             grouping.add(self.index);
@@ -169,6 +178,14 @@ impl Core {
     }
 
     pub(super) fn review_chores(&mut self, round: &Round) {
+        if self.config.appendonly
+            && self.engine.replication.has_stream()
+            && !self.engine.persistence.log.is_failing()
+        {
+            let has_lapsed =
+                |&shard: &usize| lock(&round.work.outputs[round.grouping.part_of(shard)]).has_lapsed;
+            self.chores.lapsed.extend(round.grouping.shards().iter().copied().filter(has_lapsed));
+        }
         if self.chores.expiry == Expiry::InRound(self.delivered) {
             let more = lock(&round.work.outputs[round.grouping.part_of(self.index)]).more_to_expire;
             // What a failing log cannot take would otherwise keep the core spinning.

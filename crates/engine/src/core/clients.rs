@@ -13,11 +13,14 @@ use crate::Admitted;
 use crate::connection::{Connection, Phase};
 use crate::push::Listener;
 use crate::replies::Outboxes;
+use crate::round::KEEP_BYTES;
 use crate::session::Peer;
 
 /// Reply buffers are pooled, so that an idle connection holds none.
 const MAX_SPARE_BUFFERS: usize = 256;
 const SPARE_BUFFER_BYTES: usize = 32 * 1024;
+/// The first few keep the size of a whole round's replies.
+const LARGE_SPARE_BUFFERS: usize = 4;
 
 /// What the driver should do next with a connection on which it is not already sending.
 pub enum Output {
@@ -61,7 +64,11 @@ impl Clients {
     #[inline]
     pub fn recycle(&mut self, mut reply: Reply) {
         if self.spare_buffers.len() < MAX_SPARE_BUFFERS {
-            reply.clear(SPARE_BUFFER_BYTES);
+            reply.clear(if self.spare_buffers.len() < LARGE_SPARE_BUFFERS {
+                KEEP_BYTES
+            } else {
+                SPARE_BUFFER_BYTES
+            });
             self.spare_buffers.push(reply);
         }
     }

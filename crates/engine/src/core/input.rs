@@ -131,6 +131,7 @@ impl Core {
     pub(super) fn take_requests(&mut self, id: ConnectionId, bytes: &mut &[u8], busy_with: Option<Flavour>) {
         self.refresh_config();
         let max_bulk_bytes = self.config.proto_max_bulk_len;
+        let max_args = if busy_with.is_some() { usize::MAX } else { self.round_size.args_for_batch() };
         let (mut taken, mut refused) = (0, 0);
         let (paused, earlier) =
             (self.engine.pause.at(self.uptime), self.clients.connections[id].postponed.take());
@@ -147,6 +148,9 @@ impl Core {
             while !bytes.is_empty() && postponed.is_none() && !intake.lending && !intake.session.closing {
                 let requests = &mut intake.round.work.requests;
                 let first = requests.arg_count();
+                if first >= max_args {
+                    break;
+                }
                 let limits = Limits { max_bulk_bytes, authenticated: intake.session.login.is_admitted };
                 match parser.parse(bytes, requests, limits) {
                     Ok(true) if requests.arg_count() > first => {

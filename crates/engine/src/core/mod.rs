@@ -9,6 +9,7 @@ mod limits;
 mod pause;
 mod pulse;
 mod pushes;
+mod round_size;
 mod upstream;
 mod waiting;
 
@@ -34,9 +35,6 @@ pub type ConnectionId = usize;
 
 /// With two, a core reads the next round while other cores run the last. More would only add latency.
 const MAX_ROUNDS_IN_FLIGHT: usize = 2;
-/// A round that has reached either size takes no more input, so that its data stays in the cache.
-const FULL_ROUND_ARGS: usize = 8192;
-const FULL_ROUND_BYTES: usize = 256 * 1024;
 /// Each command that may wait takes a round. A pipeline of them is still answered in a few sends.
 const MAX_ROUNDS_A_TURN: usize = 32;
 /// Parts of other cores' rounds that a core runs before it goes back to its own connections.
@@ -53,6 +51,7 @@ pub struct Core {
     clients: Clients,
     waits: waiting::Waits,
     open: Arc<Round>,
+    round_size: round_size::RoundSize,
     in_flight: VecDeque<Arc<Round>>,
     used: Vec<Arc<Round>>,
     spare: Vec<Arc<Round>>,
@@ -106,6 +105,7 @@ impl Core {
             clients: Clients::default(),
             waits: waiting::Waits::default(),
             open: new_round(index, shard_count),
+            round_size: Default::default(),
             in_flight: VecDeque::new(),
             used: Vec::new(),
             spare: Vec::new(),
@@ -201,8 +201,7 @@ impl Core {
     /// If so, the driver should take a [`turn`](Self::turn) before it passes on more input.
     #[inline]
     pub fn round_is_full(&self) -> bool {
-        let requests = &self.open.work.requests;
-        requests.arg_count() >= FULL_ROUND_ARGS || requests.size_bytes() >= FULL_ROUND_BYTES
+        self.round_size.is_reached_by(&self.open.work.requests)
     }
 
     fn has_open_work(&self) -> bool {

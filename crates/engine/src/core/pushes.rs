@@ -137,7 +137,8 @@ impl Core {
     /// Hands out a round's replies, with the pushes that belong among them.
     pub(super) fn deliver(&mut self, round: &Round) {
         self.pushes.sessions_passed = 0;
-        replies::deliver(round, self);
+        let reply_bytes = replies::deliver(round, self);
+        self.round_size.learn(round.work.requests.arg_count(), reply_bytes);
         if round.work.has_listeners {
             self.reach(round, u32::MAX);
         }

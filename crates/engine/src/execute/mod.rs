@@ -98,7 +98,8 @@ impl Runner<Box<Shard>, Work> for Executor<'_> {
             self.scratch.joint_steps.extend((0..).zip(&work.steps).filter_map(in_part));
             steps = &self.scratch.joint_steps;
         }
-        let PartOutput { reply, ends, more_to_expire, pushed, effects } = &mut *lock(&work.outputs[part]);
+        let PartOutput { reply, ends, more_to_expire, pushed, has_lapsed, effects } =
+            &mut *lock(&work.outputs[part]);
         let members = || grouping.shards().iter().copied().filter(|&shard| grouping.part_of(shard) == part);
         effects.journal.clear(KEEP_BYTES);
         effects.runner = self.core;
@@ -169,6 +170,8 @@ impl Runner<Box<Shard>, Work> for Executor<'_> {
             push::announce(self.engine, &mut db);
         }
         *pushed = !effects.parcels.is_empty();
+        *has_lapsed = effects.feeds_replicas
+            && members().any(|shard| held[shard].as_ref().is_some_and(|shard| !shard.lapsed.is_empty()));
         for index in members() {
             let shard = held[index].as_mut().expect("the part holds it");
             shard.stats.steps += work.steps_of_shard[index].len() as u64;

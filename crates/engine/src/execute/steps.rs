@@ -287,8 +287,12 @@ impl PartRun<'_> {
             let mut call = ScriptCall::new(self.cx.db.reborrow(), self.engine, self.tallies, *serve_clients);
             call.caller = own.as_ref().or(self.work.caller(step));
             let outcome = run(&mut call, interpreter, self.cx.reply, &mut args.clone());
-            if let Some(message) = self.cx.reply.error_since(start).filter(|_| outcome.is_ok()) {
-                self.engine.observers.count_error(Some(command), Mishap::Failed, message);
+            match self.cx.reply.error_since(start).filter(|_| outcome.is_ok()) {
+                Some(_) if call.has_failed_call => {
+                    lock(&self.engine.observers.errors).blame(command, Mishap::Failed)
+                }
+                Some(message) => self.engine.observers.count_error(Some(command), Mishap::Failed, message),
+                None => {}
             }
             conclude(self.engine, command, outcome, self.cx.reply, start);
         } else {

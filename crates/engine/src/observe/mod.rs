@@ -46,6 +46,12 @@ pub(crate) enum Mishap {
     Failed,
 }
 
+impl Errors {
+    pub fn blame(&mut self, command: &Registered, mishap: Mishap) {
+        self.by_command.entry(command.spec.name).or_default()[mishap as usize] += 1;
+    }
+}
+
 impl Observers {
     /// Whether each request must be a step of its own, whole, and timed by itself.
     #[inline]
@@ -67,9 +73,7 @@ impl Observers {
         } else if errors.by_code.len() < MAX_ERROR_CODES {
             errors.by_code.insert(code.into(), 1);
         }
-        if let Some(command) = command {
-            errors.by_command.entry(command.spec.name).or_default()[mishap as usize] += 1;
-        }
+        command.inspect(|command| errors.blame(command, mishap));
     }
 }
 

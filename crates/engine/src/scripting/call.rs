@@ -31,6 +31,8 @@ pub(crate) struct ScriptCall<'a> {
     tallies: &'a Tallies,
     /// None if the user may do everything.
     pub caller: Option<&'a Caller>,
+    /// Its last command gave an error, which has been counted.
+    pub has_failed_call: bool,
     pub(super) holds_all: bool,
     /// Takes one turn of this core's I/O.
     serve_clients: &'a mut dyn FnMut(),
@@ -52,6 +54,7 @@ impl<'a> ScriptCall<'a> {
             engine,
             tallies,
             caller: None,
+            has_failed_call: false,
             holds_all,
             serve_clients,
             started: None,

@@ -246,6 +246,7 @@ impl Server for Invocation<'_, '_> {
             self.call.engine.observers.count_error(command, Mishap::Refused, refusal.message());
             reply.error(refusal.message());
         }
+        self.call.has_failed_call = reply.error_since(Mark::default()).is_some();
     }
 
     fn permits(&mut self, request: &Requests) -> Result<bool, &'static str> {

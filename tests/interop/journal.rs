@@ -8,17 +8,23 @@ use crate::slotwise;
 
 const AUDITS: usize = 2;
 
-fn logging(launch: Launch) -> Launch {
+pub fn logging(launch: Launch) -> Launch {
     launch.set("appendonly", "yes").set("appendfsync", "no")
 }
 
 /// Starts a server from a log in a single file.
-fn load(launch: Launch, log: &[u8]) -> Server {
+pub fn load(launch: Launch, log: &[u8]) -> Server {
     let mut server = launch.start();
     server.kill();
     fs::write(server.dir().join("appendonly.aof"), log).unwrap();
     server.restart_as(logging(launch));
     server
+}
+
+pub fn assert_replayed_cleanly(redis: &Server, context: &str) {
+    // While it loads, Redis keeps tokens that have lapsed, and objects to their reuse.
+    let is_failure = |line: &&str| line.contains("CRITICAL") && !line.contains("IID already exists");
+    assert_eq!(redis.log().lines().find(is_failure), None, "{context}");
 }
 
 #[test]
@@ -29,9 +35,7 @@ fn redis_replays_our_journal() {
             let expected = churn.run(&ours);
             let redis = load(Peer::Redis.launch(), &ours.first_segment());
             Contents::of(&redis).assert_same(&expected, &churn.name);
-            // While it loads, Redis keeps tokens that have lapsed, and objects to their reuse.
-            let is_failure = |line: &&str| line.contains("CRITICAL") && !line.contains("IID already exists");
-            assert_eq!(redis.log().lines().find(is_failure), None, "{}", churn.name);
+            assert_replayed_cleanly(&redis, &churn.name);
         }
     }
 }

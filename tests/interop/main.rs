@@ -1,5 +1,6 @@
 //! Tests beside Redis, Valkey and third-party clients. `scripts/interop` installs them and runs these.
 
+mod check;
 mod clients;
 mod command_table;
 mod differential;

@@ -6,6 +6,7 @@ mod arguments;
 mod arrays;
 mod bitmaps;
 mod blocking;
+mod check;
 mod client_memory;
 mod clients;
 mod connections;

@@ -39,7 +39,7 @@ pub use self::core::{ConnectionId, Core, Output, Tick};
 pub use engine::{Admitted, Engine};
 pub use health::Health;
 pub use host::{Background, Host, Process};
-pub use persistence::Keeper;
+pub use persistence::{Keeper, Offline, Replay};
 pub use renaming::check_renamed_commands;
 pub use replication::Dial;
 pub use sentinel::SentinelService;

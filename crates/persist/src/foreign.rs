@@ -17,6 +17,14 @@ pub struct RedisAof {
     pub files: Vec<(PathBuf, Metadata)>,
 }
 
+/// How a file's commands end. Up to `whole_until` they are whole transactions.
+#[derive(Clone, Copy)]
+pub enum Ending {
+    Whole,
+    CutShort { whole_until: u64 },
+    Damaged { at: u64, whole_until: u64 },
+}
+
 impl Folder {
     /// The size of any log of Redis's here, by which a later start can tell whether Redis has written to it.
     pub fn redis_log_bytes(&self) -> io::Result<Option<u64>> {
@@ -26,7 +34,7 @@ impl Folder {
 
 impl RedisAof {
     /// Looks for the folder of Redis 7, and then for the single file of earlier versions.
-    pub(crate) fn find(folder: &Folder) -> io::Result<Option<RedisAof>> {
+    pub fn find(folder: &Folder) -> io::Result<Option<RedisAof>> {
         let found = |path: PathBuf| {
             Ok::<_, io::Error>(folder.disk.metadata(&path).map_err(at(&path))?.map(|file| (path, file)))
         };
@@ -55,37 +63,60 @@ impl RedisAof {
         self.files.iter().map(|(_, file)| file.len).sum()
     }
 
+    /// Whether the reader, at the start of a file, is at a snapshot.
+    pub fn has_preamble(reader: &mut impl BufRead) -> io::Result<bool> {
+        Ok(reader.fill_buf()?.first().is_some_and(u8::is_ascii_uppercase))
+    }
+
     /// Gives `replay` each command up to the end of the file. A transaction without its EXEC stays open.
     /// Returns the offset from which the file was cut short, if it was.
     pub fn read_commands(
         reader: &mut BufReader<FileReader>,
         mut replay: impl FnMut(&[u8]) -> io::Result<()>,
     ) -> io::Result<Option<u64>> {
+        match RedisAof::scan_commands(reader, |_, command| replay(command))? {
+            Ending::Whole => Ok(None),
+            Ending::CutShort { whole_until } => Ok(Some(whole_until)),
+            Ending::Damaged { at, .. } => Err(damage(format!(
+                "there is no command at byte {at}. Repair the file with slotwise-check --fix"
+            ))),
+        }
+    }
+
+    /// Shows `visit` the offset and the bytes of each command, up to the end of the file or any damage.
+    pub fn scan_commands(
+        reader: &mut BufReader<FileReader>,
+        mut visit: impl FnMut(u64, &[u8]) -> io::Result<()>,
+    ) -> io::Result<Ending> {
         let (mut requests, mut encoded, mut open_transaction) = (Requests::default(), Vec::new(), None);
         loop {
             let start = FileReader::position(reader);
-            let bad = || {
-                damage(format!("there is no command at byte {start}. Repair the file with redis-check-aof"))
-            };
+            let whole_until = open_transaction.unwrap_or(start);
+            let damaged = Ending::Damaged { at: start, whole_until };
             match reader.fill_buf()?.first() {
-                None => return Ok(open_transaction),
+                None if open_transaction.is_none() => return Ok(Ending::Whole),
+                None => return Ok(Ending::CutShort { whole_until }),
                 Some(b'#') => _ = reader.skip_until(b'\n')?,
                 Some(b'*') => {
-                    if !read_request(reader, &mut requests, bad)? {
-                        return Ok(open_transaction.or(Some(start)));
+                    match read_request(reader, &mut requests, || io::ErrorKind::InvalidData.into()) {
+                        Ok(true) => {}
+                        Ok(false) => return Ok(Ending::CutShort { whole_until }),
+                        Err(error) if error.kind() == io::ErrorKind::InvalidData => return Ok(damaged),
+                        Err(error) => return Err(error),
                     }
                     let args: Vec<_> = (0..requests.arg_count()).map(|at| requests.arg(at)).collect();
-                    match args.first().ok_or_else(bad)? {
-                        name if name.eq_ignore_ascii_case(b"MULTI") => open_transaction = Some(start),
-                        name if name.eq_ignore_ascii_case(b"EXEC") => open_transaction = None,
-                        _ => {}
+                    match args.first() {
+                        None => return Ok(damaged),
+                        Some(name) if name.eq_ignore_ascii_case(b"MULTI") => open_transaction = Some(start),
+                        Some(name) if name.eq_ignore_ascii_case(b"EXEC") => open_transaction = None,
+                        Some(_) => {}
                     }
                     encoded.clear();
                     encode_request(&mut encoded, &args);
-                    replay(&encoded)?;
+                    visit(start, &encoded)?;
                     requests.clear(1 << 20);
                 }
-                Some(_) => return Err(bad()),
+                Some(_) => return Ok(damaged),
             }
         }
     }

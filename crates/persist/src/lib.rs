@@ -14,10 +14,10 @@ mod source;
 
 pub use disk::{Disk, File, FileLock, FileReader, Metadata, lock};
 pub use folder::Folder;
-pub use foreign::RedisAof;
+pub use foreign::{Ending, RedisAof};
 pub use log::{Block, Log};
 pub use manifest::{Generation, Manifest};
-pub use recovery::{Recovered, recover};
+pub use recovery::{Reading, Recovered, Round, RoundPart, read_rounds, recover};
 pub use snapshot_file::SnapshotFile;
 pub use source::{PassedOver, Relation, Source};
 

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::io::{self, BufRead, BufReader, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::block::{Header, MARKER, MAX_HEADER_BYTES};
@@ -23,6 +23,44 @@ pub struct Recovered {
     pub manifest: Manifest,
 }
 
+/// All that a pass over the segments has found.
+pub struct Reading {
+    /// Its manifest lists a sound log even after damage.
+    pub recovered: Recovered,
+    /// What is wrong, beyond what a crash explains.
+    pub damage: Option<String>,
+    /// The last round that any sound block or the manifest tells of.
+    pub last_round: u64,
+    /// The bytes of segments that follow the whole rounds, and that no earlier recovery has given up.
+    pub left_bytes: u64,
+}
+
+/// A whole round.
+pub struct Round<'a> {
+    pub number: u64,
+    pub unix_ms: u64,
+    segments: &'a [Segment],
+    parts: &'a [usize],
+}
+
+/// One block. The parts of a round share no shard, so they may run in any order.
+pub struct RoundPart<'a> {
+    pub path: &'a Path,
+    pub offset: u64,
+    pub commands: &'a [u8],
+}
+
+impl Round<'_> {
+    pub fn parts(&self) -> impl Iterator<Item = RoundPart<'_>> {
+        let segments = self.parts.iter().map(|&index| &self.segments[index]);
+        segments.map(|segment| RoundPart {
+            path: &segment.path,
+            offset: segment.start,
+            commands: &segment.body,
+        })
+    }
+}
+
 struct Segment {
     path: PathBuf,
     file: Arc<dyn File>,
@@ -32,7 +70,12 @@ struct Segment {
     /// Its place in the manifest.
     generation: usize,
     cut: Option<u64>,
+    /// Where the block in `body` starts.
+    start: u64,
     body: Vec<u8>,
+    /// Where its last block of a whole round ends.
+    whole_until: u64,
+    last_round: u64,
     /// Where the blocks stop making sense.
     bad_at: Option<u64>,
     /// The highest mark in any of its blocks so far.
@@ -61,7 +104,10 @@ impl Segment {
         };
         self.reader.by_ref().take(header.len).read_to_end(&mut self.body)?;
         let is_sound = header.checksum(self.log_id, std::iter::once(&self.body[..])) == checksum;
-        self.synced = self.synced.max(if is_sound { header.synced } else { 0 });
+        if is_sound {
+            self.synced = self.synced.max(header.synced);
+            self.last_round = self.last_round.max(header.round);
+        }
         Ok(is_sound.then_some(header))
     }
 
@@ -71,6 +117,7 @@ impl Segment {
             return Ok(None);
         }
         let header = self.read_block().map_err(at(&self.path))?;
+        self.start = start;
         self.bad_at = header.is_none().then_some(start);
         Ok(header.filter(|header| self.cut.is_none_or(|cut| header.round <= cut)))
     }
@@ -129,13 +176,28 @@ pub fn recover(
     manifest: &Manifest,
     mut replay: impl FnMut(&[u8]) -> io::Result<()>,
 ) -> io::Result<Recovered> {
-    let advice = folder.advice();
-    let mut segments = open_segments(folder, manifest, &advice)?;
+    let Reading { recovered, damage: cause, .. } = read_rounds(folder, manifest, |round| {
+        round.parts().try_for_each(|part| replay(part.commands).map_err(at(part.path)))
+    })?;
+    let Some(cause) = cause else { return Ok(recovered) };
+    let (advice, path) = (folder.advice(), folder.path.display());
+    Err(damage(format!(
+        "{cause}. {advice}. To keep what precedes the damage, run slotwise-check --fix {path}"
+    )))
+}
+
+/// Shows `visit` every whole round after the base, in order, up to any damage. It changes no file.
+pub fn read_rounds(
+    folder: &Folder,
+    manifest: &Manifest,
+    mut visit: impl FnMut(&Round) -> io::Result<()>,
+) -> io::Result<Reading> {
+    let mut segments = open_segments(folder, manifest, &folder.advice())?;
     let mut heads = BinaryHeap::new();
     let advance = |segment: &mut Segment, index: usize, heads: &mut BinaryHeap<_>| {
-        segment
-            .next()
-            .map(|header| heads.extend(header.map(|header| Reverse((header.round, index, header.parts)))))
+        segment.next().map(|header| {
+            heads.extend(header.map(|header| Reverse((header.round, index, header.parts, header.unix_ms))))
+        })
     };
     for (index, segment) in segments.iter_mut().enumerate() {
         advance(segment, index, &mut heads)?;
@@ -143,51 +205,68 @@ pub fn recover(
 
     let mut through = manifest.base.map_or(0, |(_, round)| round);
     let (mut used, mut parts, mut whole_so_far) = (vec![false; manifest.generations.len()], Vec::new(), true);
-    while let Some(&Reverse((round, _, part_count))) = heads.peek() {
+    while let Some(&Reverse((round, _, part_count, unix_ms))) = heads.peek() {
         while heads.peek().is_some_and(|Reverse(head)| head.0 == round) {
-            parts.extend(heads.pop().map(|Reverse((_, index, _))| index));
+            parts.extend(heads.pop().map(|Reverse((_, index, ..))| index));
         }
         // The rest is still read, for the marks in it.
         whole_so_far &= round <= through || (round == through + 1 && parts.len() as u64 == part_count);
         if whole_so_far && round > through {
+            visit(&Round { number: round, unix_ms, segments: &segments, parts: &parts })?;
             for &index in &parts {
-                replay(&segments[index].body).map_err(at(&segments[index].path))?;
                 used[segments[index].generation] = true;
             }
             through = round;
         }
         for index in parts.drain(..) {
-            advance(&mut segments[index], index, &mut heads)?;
+            let segment = &mut segments[index];
+            if whole_so_far {
+                segment.whole_until = FileReader::position(&segment.reader);
+            }
+            advance(segment, index, &mut heads)?;
         }
     }
 
-    let mut torn = None;
-    for segment in segments.iter_mut().filter(|segment| segment.cut.is_none()) {
-        if segment.is_damaged().map_err(at(&segment.path))? {
-            let (path, offset) = (segment.path.display(), segment.bad_at.unwrap_or(0));
-            return Err(damage(format!(
-                "The append-only log is damaged in {path}, in the block at byte {offset}. {advice}"
-            )));
-        }
-        torn = torn.or(segment.bad_at.map(|offset| (segment.path.clone(), offset)));
-    }
-    let durable =
-        segments.iter().map(|segment| segment.synced.max(segment.cut.unwrap_or(0))).max().unwrap_or(0);
-    if through < durable {
-        let bad = segments.iter().find_map(|segment| {
-            Some(format!("{} is bad from byte {}", segment.path.display(), segment.bad_at?))
-        });
-        let cause = bad.unwrap_or("a segment has lost its end".into());
-        return Err(damage(format!(
-            "The append-only log is damaged: it stops after round {through}, but held {durable} rounds ({cause}). {advice}"
-        )));
-    }
+    let damage = find_damage(&mut segments, through)?;
+    let mut uncut = segments.iter().filter(|segment| segment.cut.is_none());
+    let torn = uncut.find_map(|segment| Some((segment.path.clone(), segment.bad_at?)));
+    let last_rounds = segments.iter().map(|segment| segment.cut.unwrap_or(segment.last_round));
+    let last_round = last_rounds.fold(through, u64::max);
+    let unfinished = segments.iter().filter(|segment| segment.cut.is_none_or(|cut| cut > through));
+    let left_bytes = unfinished.map(|segment| segment.len - segment.whole_until).sum();
 
     let mut manifest = manifest.clone();
     let mut used = used.into_iter();
     manifest.generations.retain(|_| used.next() == Some(true));
-    manifest.generations.iter_mut().for_each(|generation| _ = generation.through.get_or_insert(through));
-    Ok(Recovered { through, torn, manifest })
+    for generation in &mut manifest.generations {
+        generation.through = Some(generation.through.map_or(through, |cut| cut.min(through)));
+    }
+    Ok(Reading { recovered: Recovered { through, torn, manifest }, damage, last_round, left_bytes })
+}
+
+/// `through` is the last whole round.
+fn find_damage(segments: &mut [Segment], through: u64) -> io::Result<Option<String>> {
+    let mut found = None;
+    for segment in segments.iter_mut().filter(|segment| segment.cut.is_none()) {
+        if segment.is_damaged().map_err(at(&segment.path))? {
+            let (path, offset) = (segment.path.display(), segment.bad_at.unwrap_or(0));
+            found.get_or_insert(format!(
+                "The append-only log is damaged in {path}, in the block at byte {offset}"
+            ));
+        }
+    }
+    // A cut overrules the marks, since a repair gives up rounds that were durable.
+    let durable = segments.iter().map(|segment| segment.cut.unwrap_or(segment.synced)).max().unwrap_or(0);
+    if found.is_some() || through >= durable {
+        return Ok(found);
+    }
+    let mut unfinished = segments.iter().filter(|segment| segment.cut.is_none_or(|cut| cut > through));
+    let bad = unfinished
+        .find_map(|segment| Some(format!("{} is bad from byte {}", segment.path.display(), segment.bad_at?)));
+    let cause = bad.unwrap_or("a segment has lost its end".into());
+    Ok(Some(format!(
+        "The append-only log is damaged: it stops after round {through}, but held {durable} rounds ({cause})"
+    )))
 }
 
 fn open_segments(folder: &Folder, manifest: &Manifest, advice: &str) -> io::Result<Vec<Segment>> {
@@ -206,7 +285,10 @@ fn open_segments(folder: &Folder, manifest: &Manifest, advice: &str) -> io::Resu
                 log_id: manifest.id,
                 generation: place,
                 cut: generation.through,
+                start: 0,
                 body: Vec::new(),
+                whole_until: 0,
+                last_round: 0,
                 bad_at: None,
                 synced: 0,
             });

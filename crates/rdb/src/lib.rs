@@ -10,5 +10,8 @@ mod write;
 pub use checksum::Checksum;
 pub use format::opcode::END;
 pub use format::{HEADER_BYTES, header, version};
-pub use read::{Loaded, Options, RestoreError, load, read_aux, restore, restore_functions};
+pub use read::{
+    DuplicateKey, Loaded, Options, RestoreError, Sink, load, quoted, read_aux, restore, restore_functions,
+    scan,
+};
 pub use write::{Encoder, Reader, dump, dump_functions};

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 use crossbeam_channel::Sender;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use slotwise_config::{ApplyError, Config};
+use slotwise_disk::SystemDisk;
 use slotwise_engine::{Background, Dial, Garbage, Host, Process};
 use slotwise_persist::Disk;
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
@@ -14,7 +15,6 @@ use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 use crate::allocator;
 use crate::background::BackgroundThreads;
 use crate::control::Control;
-use crate::disk::SystemDisk;
 use crate::driver::Message;
 
 /// How things stood when the cores were ready, before any data was loaded.

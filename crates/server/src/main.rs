@@ -9,7 +9,6 @@ mod cores;
 mod crash;
 mod daemon;
 mod dialer;
-mod disk;
 mod driver;
 mod host;
 mod links;

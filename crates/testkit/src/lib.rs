@@ -2,6 +2,7 @@
 
 pub mod generate;
 
+mod checker;
 mod churn;
 mod client;
 mod contents;
@@ -20,6 +21,7 @@ mod transcript;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+pub use checker::Checker;
 pub use churn::Churn;
 pub use client::Client;
 pub use contents::Contents;

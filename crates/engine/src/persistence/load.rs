@@ -47,6 +47,17 @@ struct Loader<'a> {
 }
 
 impl Data {
+    pub(super) fn empty(engine: &Engine) -> Data {
+        let shard = |_| Some(Box::new(Shard::new(engine.db_count, engine.config(), 0)));
+        Data { shards: (0..engine.shard_count()).map(shard).collect(), functions: Libraries::default() }
+    }
+
+    pub(super) fn add_libraries(&mut self, engine: &Engine, sources: &[Vec<u8>]) -> io::Result<()> {
+        self.functions.load_saved(engine, sources).map_err(|error| {
+            io::Error::other(format!("a library in it fails: {}", String::from_utf8_lossy(error.message())))
+        })
+    }
+
     pub fn install(mut self, engine: &Engine, db: &mut Keyspace) {
         db.replace_data(&mut self.shards);
         engine.scripts.replace_libraries(self.functions);
@@ -185,18 +196,9 @@ pub(super) fn reload_log(engine: &Engine, db: &mut Keyspace) -> io::Result<()> {
 impl<'a> Loader<'a> {
     fn new(engine: &'a Engine) -> Loader<'a> {
         let config = engine.config();
-        let shard = |_| Some(Box::new(Shard::new(engine.db_count, config.clone(), 0)));
         let started = engine.host.uptime();
         engine.persistence.status().load = Progress { started, last_report: started, ..Progress::default() };
-        Loader {
-            engine,
-            data: Data {
-                shards: (0..engine.shard_count()).map(shard).collect(),
-                functions: Libraries::default(),
-            },
-            config,
-            point: None,
-        }
+        Loader { engine, data: Data::empty(engine), config, point: None }
     }
 
     fn now_ms(&self) -> UnixMs {
@@ -252,9 +254,7 @@ impl<'a> Loader<'a> {
         let mut progress = |bytes: u64| advance(engine, bytes - std::mem::replace(&mut reported, bytes));
         let loaded = slotwise_rdb::load(reader, &mut self.data.shards, options, &mut progress)?;
         std::thread::sleep(Duration::from_micros(u64::from(self.config.key_load_delay) * loaded.keys));
-        self.data.functions.load_saved(engine, &loaded.functions).map_err(|error| {
-            io::Error::other(format!("a library in it fails: {}", String::from_utf8_lossy(error.message())))
-        })?;
+        self.data.add_libraries(engine, &loaded.functions)?;
         self.point = Point::from_fields(&loaded.aux);
         let load = &mut engine.persistence.status().load;
         (load.keys_loaded, load.keys_expired) = (loaded.keys, loaded.expired);
@@ -285,7 +285,7 @@ impl<'a> Loader<'a> {
         for (place, (path, _)) in log.files.iter().enumerate() {
             info!("Reading {}", path.display());
             let mut reader = FileReader::open(&*engine.host.disk(), path)?;
-            if reader.fill_buf().map_err(at(path))?.first().is_some_and(u8::is_ascii_uppercase) {
+            if RedisAof::has_preamble(&mut reader).map_err(at(path))? {
                 self.rdb(&mut reader, 0).map_err(at(path))?;
             }
             let read = |replay: &mut Replay| {
@@ -296,7 +296,8 @@ impl<'a> Loader<'a> {
             match Replay::run(engine, &mut self.data, read).map_err(at(path))? {
                 Some(offset) if log.files[place + 1..].iter().any(|(_, file)| file.len > 0) => {
                     let cause = format!(
-                        "it is cut short at byte {offset}, and is not the last file. Restore it from a backup"
+                        "it is cut short at byte {offset}, and is not the last file. Restore it from a backup, or \
+                         repair the log with slotwise-check --fix"
                     );
                     return Err(at(path)(io::Error::other(cause)));
                 }
@@ -310,7 +311,8 @@ impl<'a> Loader<'a> {
     fn allow_cut(&self, path: &Path, offset: u64) -> io::Result<()> {
         if !self.config.aof_load_truncated {
             let cause = format!(
-                "it is cut short at byte {offset}. Set aof-load-truncated to yes to load what is whole"
+                "it is cut short at byte {offset}. Set aof-load-truncated to yes to load what is whole, or \
+                 repair the log with slotwise-check --fix"
             );
             return Err(at(path)(io::Error::other(cause)));
         }

@@ -1,5 +1,6 @@
 //! Runs a log's commands through an engine of its own, as one client's pipeline.
 
+use std::convert::Infallible;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,7 +8,7 @@ use std::time::Duration;
 use slotwise_config::{ApplyError, Config};
 use slotwise_persist::Disk;
 use slotwise_resp::{Frame, Reply};
-use slotwise_store::Garbage;
+use slotwise_store::{EntryRef, Garbage};
 
 use super::load::Data;
 use crate::{Background, ConnectionId, Core, Engine, Host, Origin, Output, Process};
@@ -15,7 +16,8 @@ use crate::{Background, ConnectionId, Core, Engine, Host, Origin, Output, Proces
 /// Small enough for a round to stay in the cache.
 const FEED_BYTES: usize = 64 * 1024;
 
-pub(super) struct Replay {
+pub struct Replay {
+    engine: Arc<Engine>,
     core: Core,
     client: ConnectionId,
     unreported_bytes: u64,
@@ -23,7 +25,7 @@ pub(super) struct Replay {
 
 impl Replay {
     /// Applies what `read` feeds to `data`.
-    pub fn run<R>(
+    pub(super) fn run<R>(
         server: &Engine,
         data: &mut Data,
         read: impl FnOnce(&mut Replay) -> io::Result<R>,
@@ -57,7 +59,8 @@ impl Replay {
         exchange(data);
         let admitted = engine.admit(Origin::default()).expect("there is room for one client");
         let mut core = Core::new(engine.clone(), admitted.core);
-        let mut replay = Replay { client: core.connect(admitted), core, unreported_bytes: 0 };
+        let mut replay =
+            Replay { engine: engine.clone(), client: core.connect(admitted), core, unreported_bytes: 0 };
         let result = read(&mut replay)?;
         replay.run_round()?;
         exchange(data);
@@ -77,7 +80,22 @@ impl Replay {
         Ok(())
     }
 
-    fn run_round(&mut self) -> io::Result<()> {
+    /// Shows each key and its database, after all that has been fed.
+    pub fn for_each_entry(&mut self, mut visit: impl FnMut(usize, EntryRef)) -> io::Result<()> {
+        self.run_round()?;
+        for index in 0..self.engine.shard_count() {
+            self.engine.order.visit(index, |shard| {
+                let Ok(()) = shard.try_for_each_entry(|db, entry| {
+                    visit(db, entry);
+                    Ok::<_, Infallible>(())
+                });
+            });
+        }
+        Ok(())
+    }
+
+    /// Runs all that has been fed. A command that fails shows no later than this.
+    pub fn run_round(&mut self) -> io::Result<()> {
         while self.core.turn() {}
         while self.core.next_changed().is_some() {}
         loop {
@@ -118,9 +136,9 @@ pub(crate) fn first_error(replies: &Reply) -> Option<Vec<u8>> {
 }
 
 /// A machine on which no time passes and nothing else runs.
-struct Stopped {
-    now: Duration,
-    disk: Arc<dyn Disk>,
+pub(super) struct Stopped {
+    pub now: Duration,
+    pub disk: Arc<dyn Disk>,
 }
 
 impl Host for Stopped {

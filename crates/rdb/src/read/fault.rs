@@ -129,7 +129,8 @@ impl From<Failure> for io::Error {
     }
 }
 
-pub(super) fn quoted(key: &[u8]) -> String {
+/// The start of a name, escaped for a message.
+pub fn quoted(key: &[u8]) -> String {
     let (shown, rest) = key.split_at(key.len().min(SHOWN_KEY_BYTES));
     format!("\"{}\"{}", shown.escape_ascii(), if rest.is_empty() { "" } else { "..." })
 }

@@ -11,11 +11,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 
 use crossbeam_channel::{Receiver, Sender};
-use slotwise_store::{Shard, UnixMs};
+use crossbeam_utils::CachePadded;
+use slotwise_store::{Settings, Shard, UnixMs};
 
 use super::fault::{Failure, Fault, Parsed, ensure};
 use super::input::Input;
 use super::loader::{Loader, Run};
+use super::sink::{Filling, Sink};
 use super::source::Source;
 use super::{Dialect, is_right, skim};
 use crate::format::{HEADER_BYTES, opcode, version};
@@ -96,23 +98,37 @@ pub fn load(
     options: Options,
     progress: &mut dyn FnMut(u64),
 ) -> io::Result<Loaded> {
-    let mut source = Source::new(reader, progress);
-    let header = Header::read(&mut source).map_err(|fault| fault.at(0))?;
     let shards: Vec<_> = shards.iter_mut().map(|shard| shard.as_deref_mut().expect("it is held")).collect();
     let (settings, db_count) = (shards[0].settings.clone(), shards[0].db_count());
     let shards: Vec<_> = shards.into_iter().map(Mutex::new).collect();
-    let new_loader = || Loader::new(&shards, &settings, header.dialect, options);
+    scan(reader, &settings, db_count, || Filling::new(&shards), options, progress).map(|(loaded, _)| loaded)
+}
+
+/// Reads a file as [`load`] does, but into a sink for each thread, and returns those too.
+pub fn scan<S: Sink>(
+    reader: &mut impl BufRead,
+    settings: &Settings,
+    db_count: usize,
+    new_sink: impl Fn() -> S,
+    options: Options,
+    progress: &mut dyn FnMut(u64),
+) -> io::Result<(Loaded, Vec<S>)> {
+    let mut source = Source::new(reader, progress);
+    let header = Header::read(&mut source).map_err(|fault| fault.at(0))?;
     let (helper_count, has_failed) = (options.threads.clamp(1, MAX_THREADS) - 1, &AtomicBool::new(false));
+    let mut sinks: Vec<_> = (0..=helper_count).map(|_| CachePadded::new(new_sink())).collect();
+    let mut loaders =
+        sinks.iter_mut().map(|sink| Loader::new(&mut **sink, settings, header.dialect, options));
+    let mut loader = loaders.next().expect("there is one for this thread");
 
     let outcomes = thread::scope(|scope| -> io::Result<Vec<_>> {
         let (queue, runs) = crossbeam_channel::bounded(2 * helper_count);
         let mut helpers = Vec::new();
-        for _ in 0..helper_count {
-            let (loader, runs) = (new_loader(), runs.clone());
+        for loader in loaders {
+            let runs = runs.clone();
             let help = move || drain(loader, &runs).inspect_err(|_| has_failed.store(true, Relaxed));
             helpers.push(thread::Builder::new().name("load".into()).spawn_scoped(scope, help)?);
         }
-        let mut loader = new_loader();
         let file = File { source, header, db: 0, db_count, found: Loaded::default() };
         let own = file.read(&mut loader, queue, has_failed);
         let own = own
@@ -120,10 +136,10 @@ pub fn load(
         let others = helpers.into_iter().map(|helper| helper.join().expect("no loader panics"));
         Ok([own].into_iter().chain(others).collect())
     })?;
-    Ok(sum(outcomes)?)
+    Ok((sum(outcomes)?, sinks.into_iter().map(CachePadded::into_inner).collect()))
 }
 
-fn drain(mut loader: Loader, runs: &Receiver<Run<Vec<u8>>>) -> Result<Loaded, Failure> {
+fn drain(mut loader: Loader<impl Sink>, runs: &Receiver<Run<Vec<u8>>>) -> Result<Loaded, Failure> {
     runs.iter().try_for_each(|run| loader.run(run))?;
     loader.finish()
 }
@@ -163,7 +179,7 @@ impl<R: BufRead> File<'_, R> {
     /// Reads to the end, or until another thread has failed. Returns what is not a key.
     fn read(
         mut self,
-        loader: &mut Loader,
+        loader: &mut Loader<impl Sink>,
         queue: Sender<Run<Vec<u8>>>,
         has_failed: &AtomicBool,
     ) -> Result<Loaded, Failure> {
@@ -178,7 +194,7 @@ impl<R: BufRead> File<'_, R> {
         Ok(self.found)
     }
 
-    fn keys(&mut self, loader: &mut Loader, queue: &Sender<Run<Vec<u8>>>) -> Result<(), Failure> {
+    fn keys(&mut self, loader: &mut Loader<impl Sink>, queue: &Sender<Run<Vec<u8>>>) -> Result<(), Failure> {
         let (db, offset) = (self.db, self.source.offset());
         let buffered = self.source.fill_buf().map_err(|error| Fault::from(error).at(offset))?;
         let len = skim::whole_keys(buffered);

@@ -1,17 +1,13 @@
-//! What each loading thread does: decode keys, and hand them to their shards a batch at a time.
+//! What each loading thread does: decode keys, and hand them to its sink.
 
-use std::sync::Mutex;
-
-use slotwise_store::{Arrivals, Key, Settings, Shard, UnixMs, Usage, shard_of_slot};
+use slotwise_store::{Key, Settings, UnixMs, Usage};
 
 use super::fault::{Failure, Fault, Parsed, quoted};
 use super::input::Input;
+use super::sink::{DuplicateKey, Sink};
 use super::value::Decoder;
 use super::{Dialect, Loaded, Options};
 use crate::format::opcode;
-
-/// A shard is locked once for this many keys.
-const BATCH_KEYS: usize = 256;
 
 /// What comes before the name of a key.
 pub(super) struct Preamble {
@@ -47,31 +43,21 @@ pub(super) struct Run<Bytes> {
     pub bytes: Bytes,
 }
 
-pub(super) struct Loader<'a> {
-    shards: &'a [Mutex<&'a mut Shard>],
+pub(super) struct Loader<'a, S> {
+    sink: &'a mut S,
     now: UnixMs,
     decoder: Decoder<'a>,
     name: Vec<u8>,
-    /// One for each shard, all of database `db`.
-    waiting: Vec<Arrivals>,
-    db: usize,
     loaded: Loaded,
 }
 
-impl<'a> Loader<'a> {
-    pub fn new(
-        shards: &'a [Mutex<&'a mut Shard>],
-        settings: &'a Settings,
-        dialect: Dialect,
-        options: Options,
-    ) -> Self {
+impl<'a, S: Sink> Loader<'a, S> {
+    pub fn new(sink: &'a mut S, settings: &'a Settings, dialect: Dialect, options: Options) -> Self {
         Loader {
-            shards,
+            sink,
             now: options.now,
             decoder: Decoder::new(settings, dialect, options.expired_before),
             name: Vec::new(),
-            waiting: shards.iter().map(|_| Arrivals::default()).collect(),
-            db: 0,
             loaded: Loaded::default(),
         }
     }
@@ -88,10 +74,6 @@ impl<'a> Loader<'a> {
 
     #[inline]
     pub fn key(&mut self, input: &mut impl Input, db: usize, offset: u64) -> Result<(), Failure> {
-        if db != self.db {
-            self.deliver_all()?;
-            self.db = db;
-        }
         let Preamble { deadline, usage, value_type } =
             Preamble::read(input).map_err(|fault| fault.at(offset))?;
         let key = Key::new(input.string_into(&mut self.name).map_err(|fault| fault.at(offset))?);
@@ -111,21 +93,17 @@ impl<'a> Loader<'a> {
         }
         self.loaded.keys += 1;
         entry.view().set_usage(self.now, usage);
-        let shard = shard_of_slot(key.address.slot(), self.shards.len());
-        if self.waiting[shard].push(key, entry) >= BATCH_KEYS { self.deliver(shard) } else { Ok(()) }
+        Ok(self.sink.take(db, key, entry)?)
     }
 
-    fn deliver(&mut self, shard: usize) -> Result<(), Failure> {
-        let mut locked = self.shards[shard].lock().expect("no loader panics");
-        let admitted = locked.admit(self.db, &mut self.waiting[shard]);
-        admitted.map_err(|name| Fault::Damaged("the key appears twice in one database").in_key(&name))
+    pub fn finish(self) -> Result<Loaded, Failure> {
+        self.sink.finish()?;
+        Ok(self.loaded)
     }
+}
 
-    fn deliver_all(&mut self) -> Result<(), Failure> {
-        (0..self.shards.len()).try_for_each(|shard| self.deliver(shard))
-    }
-
-    pub fn finish(mut self) -> Result<Loaded, Failure> {
-        self.deliver_all().map(|()| self.loaded)
+impl From<DuplicateKey> for Failure {
+    fn from(DuplicateKey(name): DuplicateKey) -> Failure {
+        Fault::Damaged("the key appears twice in one database").in_key(&name)
     }
 }

@@ -7,6 +7,7 @@ mod hash;
 mod input;
 mod loader;
 mod packed;
+mod sink;
 mod skim;
 mod source;
 mod stream;
@@ -16,8 +17,10 @@ mod value;
 
 use slotwise_store::{Entry, Key, Settings, UnixMs};
 
-pub use self::file::{Loaded, Options, load, read_aux};
+pub use self::fault::quoted;
+pub use self::file::{Loaded, Options, load, read_aux, scan};
 use self::input::Input;
+pub use self::sink::{DuplicateKey, Sink};
 use self::value::Decoder;
 use crate::Checksum;
 use crate::format::{opcode, version};

@@ -183,7 +183,7 @@ fn a_mangled_redis_log_gives_no_more_than_it_holds() {
         };
         match RedisAof::read_commands(&mut FileReader::open(&disk, path).unwrap(), count) {
             Ok(cut) => assert!(replayed <= log.len() && cut.is_none_or(|cut| cut < log.len() as u64)),
-            Err(error) => assert!(error.to_string().contains("redis-check-aof"), "{error}"),
+            Err(error) => assert!(error.to_string().contains("slotwise-check"), "{error}"),
         }
         Ok(())
     });

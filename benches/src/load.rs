@@ -1,17 +1,21 @@
-//! Drives a server in a closed loop: each connection sends a batch and waits for all its replies.
+//! Drives a server: each connection sends a batch and waits for all its replies.
 
+use std::collections::VecDeque;
+use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::SocketAddr;
 use std::ops::Range;
+use std::os::fd::AsRawFd;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use hdrhistogram::Histogram;
-use mio::net::TcpStream;
+use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token};
 
 use crate::batch::Batch;
 use crate::replies::Replies;
+use crate::way::Way;
 
 /// A server that is silent for this long has failed.
 pub const STALL: Duration = Duration::from_secs(20);
@@ -32,6 +36,11 @@ pub struct Load {
     pub connections: usize,
     /// If there are any, the load publishes to them, and what counts is the messages that they get.
     pub subscribers: usize,
+    pub way: Way,
+    /// Number `n` is drawn with a chance near `1 / (n + 1)`.
+    pub is_skewed: bool,
+    /// Requests a second that fall due whether or not earlier ones have been answered.
+    pub offered: Option<u32>,
 }
 
 pub struct Measurement {
@@ -39,6 +48,7 @@ pub struct Measurement {
     pub requests_per_second: f64,
     /// From sending a batch to its last reply.
     pub p99: Duration,
+    pub p999: Duration,
     pub worst: Duration,
 }
 
@@ -48,6 +58,7 @@ impl Measurement {
             requests,
             requests_per_second: requests as f64 / elapsed.as_secs_f64(),
             p99: Duration::from_nanos(latency_nanos.value_at_quantile(0.99)),
+            p999: Duration::from_nanos(latency_nanos.value_at_quantile(0.999)),
             worst: Duration::from_nanos(latency_nanos.max()),
         }
     }
@@ -63,6 +74,9 @@ impl Load {
             pipeline: 1,
             connections: 50,
             subscribers: 0,
+            way: Way::Tcp,
+            is_skewed: false,
+            offered: None,
         }
     }
 
@@ -90,6 +104,18 @@ impl Load {
         Load { subscribers, ..self }
     }
 
+    pub const fn by(self, way: Way) -> Load {
+        Load { way, ..self }
+    }
+
+    pub const fn skewed(self) -> Load {
+        Load { is_skewed: true, ..self }
+    }
+
+    pub const fn offered(self, per_second: u32) -> Load {
+        Load { offered: Some(per_second), ..self }
+    }
+
     /// Sends the request once for each number of the range, and each element in order.
     pub fn fill(self, server: SocketAddr) -> io::Result<()> {
         let load = self
@@ -107,7 +133,8 @@ impl Load {
         }
         let threads = threads.min(self.connections);
         let connect = |index| {
-            let share = self.connections((self.connections + index) / threads);
+            let offered = self.offered.map(|all| all / threads as u32);
+            let share = Load { offered, ..self.connections((self.connections + index) / threads) };
             let numbers = Numbers::Random(fastrand::Rng::new());
             Worker::connect(&share, server, numbers, 0..MOST_REQUESTS_PER_THREAD)
         };
@@ -141,7 +168,7 @@ struct Worker {
 }
 
 struct Connection {
-    socket: TcpStream,
+    socket: File,
     batch: Batch,
     unwritten: Range<usize>,
     replies: Replies,
@@ -153,12 +180,12 @@ impl Worker {
     fn connect(load: &Load, server: SocketAddr, numbers: Numbers, unsent: Range<u64>) -> io::Result<Worker> {
         let (poll, batch) = (Poll::new()?, Batch::new(load));
         let mut connections = Vec::new();
-        for index in 0..load.connections {
-            let socket = std::net::TcpStream::connect_timeout(&server, STALL)?;
-            socket.set_nodelay(true)?;
-            socket.set_nonblocking(true)?;
-            let mut socket = TcpStream::from_std(socket);
-            poll.registry().register(&mut socket, Token(index), Interest::READABLE | Interest::WRITABLE)?;
+        for (index, socket) in load.way.connect(server, load.connections)?.into_iter().enumerate() {
+            poll.registry().register(
+                &mut SourceFd(&socket.as_raw_fd()),
+                Token(index),
+                Interest::READABLE | Interest::WRITABLE,
+            )?;
             let (batch, replies) = (batch.clone(), Replies::default());
             connections.push(Connection { socket, batch, unwritten: 0..0, replies, sent_at: None });
         }
@@ -169,17 +196,22 @@ impl Worker {
     fn run(&mut self, duration: Duration) -> io::Result<()> {
         let mut events = Events::with_capacity(self.connections.len());
         let mut buffer = vec![0; READ_BYTES];
-        let deadline = Instant::now() + duration;
-        let mut in_flight = 0;
-        for index in 0..self.connections.len() {
-            in_flight += usize::from(self.send(index, Instant::now())?);
-        }
-        while in_flight > 0 {
-            match self.poll.poll(&mut events, Some(STALL)) {
+        let (mut idle, mut due): (VecDeque<_>, _) = ((0..self.connections.len()).collect(), Instant::now());
+        let deadline = due + duration;
+        let interval = self.load.offered.map(|rate| Duration::from_secs(self.load.pipeline as u64) / rate);
+        loop {
+            self.send_due(&mut idle, &mut due, interval, deadline)?;
+            let is_sending = due < deadline && !self.unsent.is_empty();
+            if !is_sending && idle.len() == self.connections.len() {
+                return Ok(());
+            }
+            // Sleeping until the next is due would be less exact than the latencies to be measured.
+            let timeout = if is_sending && !idle.is_empty() { Duration::ZERO } else { STALL };
+            match self.poll.poll(&mut events, Some(timeout)) {
                 Err(error) if error.kind() == ErrorKind::Interrupted => continue,
                 outcome => outcome?,
             }
-            if events.is_empty() || Instant::now() > deadline + STALL {
+            if (events.is_empty() && timeout == STALL) || Instant::now() > deadline + STALL {
                 return Err(io::Error::other("the server stopped answering"));
             }
             for event in &events {
@@ -190,13 +222,32 @@ impl Worker {
                     connection.read(&mut buffer)?;
                 }
                 if let Some(sent_at) = connection.sent_at.take_if(|_| connection.replies.are_complete()) {
-                    let now = Instant::now();
-                    self.latency_nanos.record((now - sent_at).as_nanos() as u64).map_err(io::Error::other)?;
-                    if now >= deadline || !self.send(index, now)? {
-                        in_flight -= 1;
-                    }
+                    self.latency_nanos
+                        .record(sent_at.elapsed().as_nanos() as u64)
+                        .map_err(io::Error::other)?;
+                    idle.push_back(index);
+                    self.send_due(&mut idle, &mut due, interval, deadline)?;
                 }
             }
+        }
+    }
+
+    /// Without an interval, a batch is due whenever a connection is idle.
+    fn send_due(
+        &mut self,
+        idle: &mut VecDeque<usize>,
+        due: &mut Instant,
+        interval: Option<Duration>,
+        deadline: Instant,
+    ) -> io::Result<()> {
+        while let Some(&index) = idle.front() {
+            let now = Instant::now();
+            *due = interval.map_or(now, |_| *due);
+            if *due > now || *due >= deadline || !self.send(index, *due)? {
+                break;
+            }
+            idle.pop_front();
+            *due += interval.unwrap_or_default();
         }
         Ok(())
     }
@@ -212,6 +263,9 @@ impl Worker {
         let connection = &mut self.connections[index];
         let (bytes, replies) = connection.batch.prepare(requests as usize, |index| match &mut self.numbers {
             Numbers::InOrder => first + index as u64,
+            Numbers::Random(rng) if self.load.is_skewed => {
+                (self.load.range as f64).powf(rng.f64()) as u64 - 1
+            }
             Numbers::Random(rng) => rng.u64(..self.load.range * self.load.elements),
         });
         connection.unwritten = 0..bytes;

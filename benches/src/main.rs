@@ -10,6 +10,8 @@ mod replies;
 mod report;
 mod suites;
 mod sweep;
+mod varied;
+mod way;
 
 use std::io::{self, Write};
 use std::net::{SocketAddr, ToSocketAddrs};

@@ -91,7 +91,8 @@ pub fn side_by_side(
         Kind::OneCore => cpus.split_at(1),
     };
     let start = |contender: &Contender| {
-        let settings = suite.settings.iter().chain(case.settings);
+        let own = case.own_settings.iter().filter(|_| contender.name == all[0].name);
+        let settings = suite.settings.iter().chain(case.settings).chain(own);
         settings.fold(contender.launch.clone(), |launch, (name, value)| launch.set(name, value)).start()
     };
     let mut servers: Vec<Server> = on_cpus(server_cpus, || all.iter().map(start).collect());
@@ -132,7 +133,10 @@ fn speeds(servers: &[SocketAddr], case: &Case, effort: &Effort) -> io::Result<Ve
             runs.push(case.load.measure(server, effort.length(), effort.threads.into())?);
         }
     }
-    Ok(runs.iter().map(|runs| Figure::median(runs)).collect())
+    Ok(runs
+        .iter()
+        .map(|runs| if case.load.offered.is_some() { Figure::tail(runs) } else { Figure::median(runs) })
+        .collect())
 }
 
 fn bytes_per_item(server: &Server, case: &Case) -> io::Result<Figure> {

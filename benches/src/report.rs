@@ -9,6 +9,8 @@ pub enum Figure {
         per_second: f64,
         p99_millis: f64,
     },
+    /// The 99th and 99.9th percentiles, in milliseconds.
+    Tail([f64; 2]),
     Rate(f64),
     /// The server lacks the command.
     Missing,
@@ -32,10 +34,17 @@ impl Figure {
         }
     }
 
+    pub fn tail(runs: &[Measurement]) -> Figure {
+        Figure::Tail(
+            [0, 1].map(|at| median(runs.iter().map(|run| [run.p99, run.p999][at].as_secs_f64() * 1e3))),
+        )
+    }
+
     /// More is better.
     fn merit(&self) -> f64 {
         match self {
             Figure::Speed { per_second, .. } | Figure::Rate(per_second) => *per_second,
+            Figure::Tail([p99, p999]) => (p99 * p999).sqrt().recip(),
             Figure::Missing => 0.0,
             Figure::Bytes(cost) | Figure::Megabytes(cost) | Figure::Millis(cost) => cost.recip(),
         }
@@ -48,6 +57,7 @@ impl fmt::Display for Figure {
             Figure::Speed { per_second, p99_millis } => {
                 write!(out, "{:.0}k/s, p99 {p99_millis:.2} ms", per_second / 1e3)
             }
+            Figure::Tail([p99, p999]) => write!(out, "{p99:.2} ms, {p999:.2} ms"),
             Figure::Missing => write!(out, "-"),
             Figure::Rate(per_second @ ..1e5) => write!(out, "{:.2}k/s", per_second / 1e3),
             Figure::Rate(per_second) => write!(out, "{:.0}k/s", per_second / 1e3),
@@ -95,6 +105,7 @@ mod tests {
                 requests: 1,
                 requests_per_second: f64::from(rate * 1000),
                 p99: Duration::from_millis(1),
+                p999: Duration::from_millis(2),
                 worst: Duration::from_millis(2),
             };
             Figure::median(&thousands.iter().map(run).collect::<Vec<_>>())

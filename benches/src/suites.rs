@@ -38,13 +38,14 @@ pub struct Case {
     pub fill: Option<(Load, usize)>,
     /// Given to the servers after the suite's.
     pub settings: &'static [(&'static str, &'static str)],
+    pub own_settings: &'static [(&'static str, &'static str)],
     /// Reported in place of the load's speed.
     pub cost: Option<Cost>,
     pub trial: Option<Trial>,
 }
 
-const fn case(name: &'static str, load: Load) -> Case {
-    Case { name, load, fill: None, settings: &[], cost: None, trial: None }
+pub const fn case(name: &'static str, load: Load) -> Case {
+    Case { name, load, fill: None, settings: &[], own_settings: &[], cost: None, trial: None }
 }
 
 impl Case {
@@ -60,7 +61,12 @@ impl Case {
         Case { trial: Some(trial), ..self }
     }
 
-    const fn after(self, fill: Load) -> Case {
+    /// For the first server only.
+    pub const fn with_own(self, own_settings: &'static [(&'static str, &'static str)]) -> Case {
+        Case { own_settings, ..self }
+    }
+
+    pub const fn after(self, fill: Load) -> Case {
         self.after_repeated(fill, 1)
     }
 
@@ -69,8 +75,8 @@ impl Case {
     }
 }
 
-const GET: Load = Load::new("GET key:{n}");
-const SET: Load = Load::new("SET key:{n} {value}");
+pub const GET: Load = Load::new("GET key:{n}");
+pub const SET: Load = Load::new("SET key:{n} {value}");
 const SET_EX: Load = Load::new("SET key:{n} {value} EX 1000");
 const INCR: Load = Load::new("INCR n:{n}");
 const MGET: Load =
@@ -140,6 +146,8 @@ pub const SUITES: &[Suite] = &[
             case("PFADD, pipeline 64", Load::new("PFADD p {n}").range(100_000).pipeline(64)),
         ],
     },
+    crate::varied::VARIED,
+    crate::varied::LATENCY,
     Suite {
         name: "machine",
         about: "Strings, on every core",

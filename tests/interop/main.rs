@@ -9,6 +9,7 @@ mod files;
 mod frameworks;
 mod journal;
 mod lua_libraries;
+mod migrate;
 mod monitoring;
 mod notifications;
 mod programs;

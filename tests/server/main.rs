@@ -27,6 +27,7 @@ mod keyspace;
 mod lists;
 mod memory;
 mod metrics;
+mod migrate;
 mod notifications;
 mod observing;
 mod operating;

@@ -413,3 +413,26 @@ fn a_sentinel_watches_over_tls() {
     let run_id = primary.client().info("run_id");
     wait_for("the primary's INFO", || show(&sentinel.client().call("SENTINEL MASTER main")).find(&run_id));
 }
+
+#[test]
+fn keys_migrate_only_to_a_target_that_is_trusted() {
+    let (ours, theirs) = (Authority::new("ours"), Authority::new("theirs"));
+    let (source, target) = (ours.launch().set("rdbcompression", "no").start(), start(&ours.launch()));
+    let transcript = format!(
+        "SETRANGE large 300000 x                                   => 300001
+        MIGRATE 127.0.0.1 {plain} large 1 20000 COPY               => OK
+        CONFIG SET tls-cluster yes tls-ca-cert-file {strange}      => OK
+        MIGRATE 127.0.0.1 {secure} large 0 20000                   => -IOERR error or timeout connecting to the client
+        MIGRATE 127.0.0.1 {plain} large 0 100                      => -IOERR error or timeout connecting to the client
+        CONFIG SET tls-ca-cert-file {known}                        => OK
+        MIGRATE 127.0.0.1 {secure} large 0 20000 COPY              => OK
+        MIGRATE 127.0.0.1 {secure} large 0 20000 REPLACE           => OK
+        EXISTS large                                               => 0",
+        plain = target.port(),
+        secure = tls_port(&target),
+        strange = theirs.path("ca.pem"),
+        known = ours.path("ca.pem"),
+    );
+    source.check(&transcript);
+    target.check("STRLEN large => 300001");
+}

@@ -61,6 +61,7 @@ pub const FAMILIES: &[Family] = &[
     // One line each.
     expire::FAMILY,
     keyspace::FAMILY,
+    keyspace::BETWEEN_NODES,
     keyspace::database::FAMILY,
     keyspace::memory::FAMILY,
     keyspace::object::FAMILY,

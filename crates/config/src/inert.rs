@@ -119,8 +119,7 @@ pub static INERT_SETTINGS: &[InertGroup] = groups! {
             "cluster-config-save-behavior" = "sync", "slot-migration-max-failover-repl-bytes" = "0";
         Words: "cluster-slot-stats-enabled" = "no";
     }
-    "TLS uses unencrypted keys and elliptic curves, and there is no cluster bus." {
-        Switch: "tls-cluster" = "no";
+    "TLS uses unencrypted keys and elliptic curves." {
         Text: "tls-dh-params-file" = "";
         Secret: "tls-key-file-pass" = "", "tls-client-key-file-pass" = "";
     }

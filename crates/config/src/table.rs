@@ -199,6 +199,8 @@ settings! {
     "masterauth" | "primaryauth" => masterauth: Vec<u8> = Vec::new(), Text, Secret;
     /// Connect to the primary with TLS.
     "tls-replication" => tls_replication: bool = false, YesNo, Live;
+    /// Use TLS between the nodes of a cluster, and for MIGRATE.
+    "tls-cluster" => tls_cluster: bool = false, YesNo, Live;
     /// The local address of connections to other servers; empty for any.
     "bind-source-addr" => bind_source_addr: Vec<u8> = Vec::new(), Text, Live;
     /// A replica refuses its clients' writes.

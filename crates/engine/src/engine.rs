@@ -17,6 +17,7 @@ use crate::core::Pause;
 use crate::directory::Directory;
 use crate::fence::Fence;
 use crate::memory::Memory;
+use crate::migration::IdleLinks;
 use crate::observe::Observers;
 use crate::persistence::Persistence;
 use crate::push::{Channels, Inbox, Listener, Post, Tracking};
@@ -45,6 +46,7 @@ pub struct Engine {
     pub(crate) replication: Replication,
     pub(crate) cluster: Cluster,
     pub(crate) memory: Memory,
+    pub(crate) migration_links: IdleLinks,
     pub(crate) post: Post,
     pub(crate) inbox: Inbox,
     pub(crate) channels: Channels,
@@ -120,6 +122,7 @@ impl Engine {
             memory: Memory::new(&config),
             is_replaying: false,
             inbox: Inbox::default(),
+            migration_links: IdleLinks::default(),
             post: Post::new(config.shards),
             channels: Channels::default(),
             tracking: Tracking::new(config.shards),

@@ -1,10 +1,11 @@
 //! What the engine needs from the machine, or from the simulator.
 
+use std::io::{self, Read, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use slotwise_config::{ApplyError, Config};
+use slotwise_config::{Address, ApplyError, Config};
 use slotwise_persist::Disk;
 use slotwise_store::Garbage;
 
@@ -17,6 +18,12 @@ pub enum Background {
     Syncer(usize),
     /// [`Engine::load_turn`](crate::Engine::load_turn).
     Loader,
+}
+
+/// A connection to another server. Its reads and writes wait, and its writes are not buffered.
+pub trait Link: Read + Write + Send {
+    /// Limits each wait from now on.
+    fn set_timeout(&mut self, timeout: Duration) -> io::Result<()>;
 }
 
 pub trait Host: Send + Sync {
@@ -34,6 +41,11 @@ pub trait Host: Send + Sync {
 
     /// Returns at once.
     fn dial(&self, primary: crate::Dial);
+
+    /// Waits for a connection for MIGRATE, where there is a network.
+    fn connect(&self, _: &Address, _: &Config, _timeout: Duration) -> io::Result<Box<dyn Link>> {
+        Err(io::ErrorKind::NetworkUnreachable.into())
+    }
 
     fn disk(&self) -> Arc<dyn Disk>;
 

@@ -3,7 +3,6 @@
 /// ACL rules and `rename-command` may name them, so that files written for Redis load unchanged.
 #[rustfmt::skip]
 pub(crate) const ONLY_IN_REDIS: &[&str] = &[
-    "migrate", "restore-asking",
     "cluster|addslots", "cluster|addslotsrange", "cluster|bumpepoch", "cluster|count-failure-reports",
     "cluster|delslots", "cluster|delslotsrange", "cluster|failover", "cluster|flushslots", "cluster|forget",
     "cluster|links", "cluster|meet", "cluster|migration", "cluster|replicate", "cluster|reset", "cluster|saveconfig",

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crossbeam_channel::Sender;
+use rustls::ClientConnection;
 use slotwise_config::{Address, Config, os_cause};
 use slotwise_engine::{Dial, Engine, Origin};
 use socket2::{Domain, Socket, TcpKeepalive, Type};
@@ -30,7 +31,7 @@ pub fn socket_for(target: SocketAddr, config: &Config) -> io::Result<Socket> {
     Ok(socket)
 }
 
-/// Waits for the name and for the other side, so no core may call it.
+/// Waits for the name and for the other side, so a core calls it only for MIGRATE.
 pub fn connect(address: &Address, config: &Config, timeout: Duration) -> io::Result<TcpStream> {
     let connect_to = |target: SocketAddr| {
         let socket = socket_for(target, config)?;
@@ -44,20 +45,29 @@ pub fn connect(address: &Address, config: &Config, timeout: Duration) -> io::Res
     outcome
 }
 
+pub fn set_timeouts(socket: &TcpStream, timeout: Duration) -> io::Result<()> {
+    socket.set_read_timeout(Some(timeout))?;
+    socket.set_write_timeout(Some(timeout))
+}
+
+/// Waits for the handshake, within the socket's timeouts.
+pub fn secure(socket: &mut TcpStream, tls: &Outgoing) -> io::Result<ClientConnection> {
+    let mut session = tls.begin(socket.peer_addr()?.ip())?;
+    while session.is_handshaking() {
+        session.complete_io(socket)?;
+    }
+    Ok(session)
+}
+
 /// Gives a core the connection to a primary, or tells the engine why there is none.
 pub fn dial_primary(engine: Arc<Engine>, dial: Dial, tls: Outgoing, inboxes: Arc<[Sender<Message>]>) {
     let (generation, reporter) = (dial.generation, engine.clone());
     let attempt = move || -> io::Result<()> {
         let timeout = Duration::from_secs(dial.config.repl_timeout);
         let mut socket = connect(&dial.address, &dial.config, timeout)?;
-        let mut tls = tls.begin(socket.peer_addr()?.ip())?;
-        if let Some(tls) = &mut tls {
-            socket.set_read_timeout(Some(timeout))?;
-            socket.set_write_timeout(Some(timeout))?;
-            while tls.is_handshaking() {
-                tls.complete_io(&mut socket)?;
-            }
-        }
+        set_timeouts(&socket, timeout)?;
+        let tls = dial.config.tls_replication.then(|| secure(&mut socket, &tls)).transpose()?;
+        let tls = tls.map(|tls| Box::new(tls.into()));
         socket.set_nonblocking(true)?;
         let (peer, local) = (Some(socket.peer_addr()?), Some(socket.local_addr()?));
         if let Some(admitted) = engine.admit_primary(

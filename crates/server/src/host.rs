@@ -6,9 +6,9 @@ use std::time::{Duration, Instant, SystemTime};
 
 use crossbeam_channel::Sender;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use slotwise_config::{ApplyError, Config};
+use slotwise_config::{Address, ApplyError, Config};
 use slotwise_disk::SystemDisk;
-use slotwise_engine::{Background, Dial, Garbage, Host, Process};
+use slotwise_engine::{Background, Dial, Garbage, Host, Link, Process};
 use slotwise_persist::Disk;
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 
@@ -16,6 +16,7 @@ use crate::allocator;
 use crate::background::BackgroundThreads;
 use crate::control::Control;
 use crate::driver::Message;
+use crate::migration_link::BlockingLink;
 
 /// How things stood when the cores were ready, before any data was loaded.
 #[derive(Clone, Copy, Default)]
@@ -63,6 +64,15 @@ impl Host for Machine {
             self.control.outgoing_tls.clone(),
             self.inboxes.clone(),
         );
+    }
+
+    fn connect(
+        &self,
+        address: &Address,
+        config: &Config,
+        timeout: Duration,
+    ) -> std::io::Result<Box<dyn Link>> {
+        Ok(Box::new(BlockingLink::open(address, config, &self.control.outgoing_tls, timeout)?))
     }
 
     fn disk(&self) -> Arc<dyn Disk> {

@@ -105,7 +105,8 @@ impl Links {
                 Err(error) if error.raw_os_error() != Some(libc::EINPROGRESS) => return Err(error),
                 _ => {}
             }
-            let (mut socket, tls) = (TcpStream::from_std(socket.into()), self.tls.begin(target.ip())?);
+            let tls = self.config.tls_replication.then(|| self.tls.begin(target.ip())).transpose()?;
+            let (mut socket, tls) = (TcpStream::from_std(socket.into()), tls.map(|tls| Box::new(tls.into())));
             self.poll.registry().register(&mut socket, Token(id), Interest::READABLE | Interest::WRITABLE)?;
             self.links
                 .insert(id, Link { socket, tls, is_open: false, input: Vec::new(), output: Vec::new() });

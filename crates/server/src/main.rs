@@ -14,6 +14,7 @@ mod host;
 mod links;
 mod log;
 mod metrics;
+mod migration_link;
 mod open_files;
 mod os;
 mod reclaimer;

@@ -21,6 +21,20 @@ const fn counting(name: &'static str, run: Handler, key_flags: &str) -> Command 
         .tips("request_policy:multi_shard response_policy:agg_sum")
 }
 
+const fn restoring(name: &'static str, since: &'static str, summary: &'static str) -> Command {
+    let syntax = "key ttl serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]";
+    Command::new(name, -4, restore::restore)
+        .categories("dangerous")
+        .key(1, "OW update")
+        .doc(since, syntax, summary)
+}
+
+#[rustfmt::skip]
+pub const BETWEEN_NODES: Family = Family::new("server", "keyspace", &[
+    restoring("restore-asking", "3.0.0", "RESTORE as if after ASKING, which MIGRATE sends in a cluster.")
+        .flags("write denyoom asking"),
+]);
+
 #[rustfmt::skip]
 pub const FAMILY: Family = Family::new("generic", "keyspace", &[
     counting("del", del, "RM delete").flags("write")
@@ -45,9 +59,7 @@ pub const FAMILY: Family = Family::new("generic", "keyspace", &[
         .doc("1.0.0", "key db", "Transfers a key to a database that lacks it."),
     Command::new("dump", 2, dump::dump).flags("readonly").key(1, "RO access").tips("nondeterministic_output")
         .doc("2.6.0", "key", "Encodes a key's value as a payload for RESTORE, here or in Redis or Valkey."),
-    Command::new("restore", -4, restore::restore).flags("write denyoom").categories("dangerous").key(1, "OW update")
-        .doc("2.6.0", "key ttl serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]",
-            "Makes a key from what DUMP returned."),
+    restoring("restore", "2.6.0", "Makes a key from what DUMP returned.").flags("write denyoom"),
 
     Command::new("keys", 2, scan::keys).flags("readonly").categories("dangerous").reach(Reach::Database)
         .tips("request_policy:all_shards nondeterministic_output_order")

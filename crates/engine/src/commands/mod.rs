@@ -15,6 +15,7 @@ mod hot_keys;
 mod identity;
 mod info;
 mod memory;
+mod migrate;
 mod modules;
 mod observe;
 mod persistence;
@@ -33,6 +34,7 @@ pub(crate) use clients::describe as describe_client;
 pub(crate) use config::user_edits;
 pub(crate) use connection::reset;
 pub(crate) use info::whole_info;
+pub(crate) use migrate::credential_count;
 
 use crate::Engine;
 use crate::registry::{Control, REGISTRY, Registered, Run};
@@ -67,6 +69,7 @@ pub(crate) const FAMILIES: &[Family] = &[
     hot_keys::FAMILY,
     info::FAMILY,
     memory::FAMILY,
+    migrate::FAMILY,
     modules::FAMILY,
     observe::FAMILY,
     persistence::FAMILY,

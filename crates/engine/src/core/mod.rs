@@ -372,6 +372,7 @@ impl Core {
             // By the second tick every thread has the memory that it starts with.
             if self.ticks % TICKS_PER_SECOND == 1 {
                 self.engine.review_fragmentation(&self.config);
+                self.engine.migration_links.close_old(self.uptime);
             }
             self.engine.tick_replication(&self.config, self.uptime);
         }

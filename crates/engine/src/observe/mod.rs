@@ -14,6 +14,7 @@ use slotwise_config::Config;
 pub(crate) use slow::{History, SlowLog, Spikes};
 pub(crate) use tally::{Tallies, Totals};
 
+use crate::commands::credential_count;
 use crate::registry::Registered;
 use crate::round::lock;
 
@@ -80,13 +81,15 @@ impl Observers {
 /// A request's words as others may see them. `args` are those after the command's name.
 fn without_secrets<'a>(command: &Registered, args: &Args<'a>) -> impl Iterator<Item = &'a [u8]> + use<'a> {
     let (name, name_len) = (command.spec.name, command.name_len);
-    let mut hidden = 0;
+    let mut hidden = 0_usize;
     args.with_name(name_len).enumerate().map(move |(at, word)| {
         let is_secret = hidden > 0
             || (at >= name_len && matches!(name, "auth" | "acl|setuser" | "acl|getuser" | "acl|deluser"));
         hidden = match name {
             // It may be a client's name, with the option right after it.
             "hello" if word.eq_ignore_ascii_case(b"auth") => 2,
+            // A key may be named like an option too, so one never shortens what another hides.
+            "migrate" => credential_count(word).max(hidden.saturating_sub(1)),
             _ if hidden > 0 => hidden - 1,
             "config|set" if at >= name_len && at % 2 == 0 && slotwise_config::is_secret(word) => 1,
             _ => 0,

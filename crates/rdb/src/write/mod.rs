@@ -44,6 +44,9 @@ impl Reader {
     }
 }
 
+/// Enough for the type, the lengths, the version and the checksum of a string's payload.
+const FRAMING_BYTES: usize = 32;
+
 /// Writes the records of a file. It costs nothing to make, and `out` should be buffered.
 pub struct Encoder {
     /// The lowest version that has everything written so far.
@@ -125,7 +128,10 @@ impl Encoder {
 
 /// The payload that DUMP gives and RESTORE takes.
 pub fn dump(entry: EntryRef, compress: bool) -> Vec<u8> {
-    let (mut encoder, mut payload) = (Encoder::new(compress), Vec::new());
+    // A large string would otherwise be moved once more, to make room for the seal.
+    let string_bytes = if entry.kind() == Kind::String { Str::view(entry).bytes().len() } else { 0 };
+    let (mut encoder, mut payload) =
+        (Encoder::new(compress), Vec::with_capacity(string_bytes + FRAMING_BYTES));
     value(&mut Output::new(&mut payload, &mut encoder), entry).expect("a vector takes every write");
     seal(payload, encoder.version)
 }

@@ -29,7 +29,7 @@ type Loaded<T> = Result<T, ApplyError>;
 pub struct Sides {
     /// None while there is no TLS port.
     pub incoming: Option<Arc<ServerConfig>>,
-    /// None while `tls-replication` is off.
+    /// None while `tls-replication` and `tls-cluster` are off.
     pub outgoing: Option<Arc<ClientConfig>>,
 }
 
@@ -158,7 +158,11 @@ fn required<T>(
     file: &Option<PathBuf>,
     parse: fn(&Path) -> Result<T, String>,
 ) -> Result<T, String> {
-    parse(&config.dir.join(file.as_ref().ok_or("it must be set when tls-port or tls-replication is")?))
+    parse(
+        &config
+            .dir
+            .join(file.as_ref().ok_or("it must be set when tls-port, tls-replication or tls-cluster is")?),
+    )
 }
 
 fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {

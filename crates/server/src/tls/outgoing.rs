@@ -9,9 +9,7 @@ use rustls::client::{Resumption, verify_server_cert_signed_by_trust_anchor};
 use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{
-    ClientConfig, ClientConnection, Connection, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
-};
+use rustls::{ClientConfig, ClientConnection, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 use slotwise_config::Config;
 
 use super::{Loaded, authorities, blame, certificates, private_key, protocols, required};
@@ -25,10 +23,9 @@ impl Outgoing {
         *self.lock() = config;
     }
 
-    /// None while `tls-replication` is off.
-    pub fn begin(&self, peer: IpAddr) -> io::Result<Option<Box<Connection>>> {
-        let begin = |config| ClientConnection::new(config, peer.into()).map(|client| Box::new(client.into()));
-        self.lock().clone().map(begin).transpose().map_err(io::Error::other)
+    pub fn begin(&self, peer: IpAddr) -> io::Result<ClientConnection> {
+        let config = self.lock().clone().ok_or_else(|| io::Error::other("TLS has been turned off"))?;
+        ClientConnection::new(config, peer.into()).map_err(io::Error::other)
     }
 
     fn lock(&self) -> MutexGuard<'_, Option<Arc<ClientConfig>>> {
@@ -37,7 +34,7 @@ impl Outgoing {
 }
 
 pub(super) fn load(config: &Config) -> Loaded<Option<Arc<ClientConfig>>> {
-    if !config.tls_replication {
+    if !(config.tls_replication || config.tls_cluster) {
         return Ok(None);
     }
     let (provider, versions) = protocols(config)?;
@@ -55,7 +52,7 @@ pub(super) fn load(config: &Config) -> Loaded<Option<Arc<ClientConfig>>> {
     let roots = authorities(config)?;
     if roots.is_empty() {
         let advice = "it needs a certificate to trust, from tls-ca-cert-file or tls-ca-cert-dir";
-        return Err(blame("tls-replication")(advice.into()));
+        return Err(blame(if config.tls_cluster { "tls-cluster" } else { "tls-replication" })(advice.into()));
     }
     let verifier = AnyName { roots, algorithms: provider.signature_verification_algorithms };
     let mut client = ClientConfig::builder_with_provider(provider)

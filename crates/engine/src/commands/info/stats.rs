@@ -56,6 +56,7 @@ pub(super) fn stats(from: &mut Sources, out: &mut Fields) {
     out.add("slowlog_commands_time_ms_sum", format!("{:.2}", slow.time.as_secs_f64() * 1e3));
     out.add("latest_fork_usec", 0);
     out.add("total_forks", 0);
+    out.add("migrate_cached_sockets", engine.migration_links.count());
     out.add("total_error_replies", lock(&engine.observers.errors).total);
     out.add(
         "client_query_buffer_limit_disconnections",

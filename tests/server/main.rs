@@ -34,6 +34,7 @@ mod operating;
 mod pipelines;
 mod protocol;
 mod pubsub;
+mod replica_edges;
 mod replication;
 mod restore;
 mod scan;

@@ -66,6 +66,8 @@ impl Config {
         for setting in differing(&old, self) {
             let line = self.line_for(setting);
             match draft.remove(setting) {
+                // Redis would refuse the line with an empty value.
+                _ if setting.name == "replicaof" && self.replicaof.is_none() => {}
                 Some(at) => draft.insert(at, &line),
                 None => draft.append(&line),
             }

@@ -104,3 +104,12 @@ fn random_changes_read_back() {
         assert!(load(&file).matching(&[b"*"]) == config.matching(&[b"*"]), "round {round}");
     }
 }
+
+#[test]
+fn a_promoted_replica_loses_its_line() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("main.conf");
+    fs::write(&file, "slaveof localhost 7000\ntimeout 7\n").unwrap();
+    Config { replicaof: None, ..load(&file) }.rewrite(&file, &no_users).unwrap();
+    assert_eq!(fs::read_to_string(&file).unwrap(), "timeout 7\n");
+}

@@ -151,7 +151,7 @@ impl Engine {
         self.cores.len()
     }
 
-    pub(crate) fn config(&self) -> Arc<Config> {
+    pub fn config(&self) -> Arc<Config> {
         self.config.read().expect("a panic ends the process").clone()
     }
 

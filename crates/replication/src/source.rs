@@ -11,6 +11,7 @@ use crate::{Form, Greeting, Point, Replica, Request, Stage};
 /// What one call of [`Source::output`] gives.
 const OUTPUT_BYTES: usize = 256 * 1024;
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(1);
+const REQUEST_FOR_ACKS: [&str; 3] = ["REPLCONF", "GETACK", "*"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Flow {
@@ -115,9 +116,18 @@ impl Source {
     /// Makes the replicas acknowledge the writes so far, unless they have been asked since the last.
     pub fn request_acknowledgements(&mut self) {
         if !self.replicas.is_empty() && self.last_request <= self.last_write {
-            self.command(&["REPLCONF", "GETACK", "*"]);
+            self.command(&REQUEST_FOR_ACKS);
             self.last_request = self.offset();
         }
+    }
+
+    /// Returns an offset that no replica acknowledges before it has the whole stream, and each does at once then.
+    /// It cannot be the end, since Redis leaves the request itself out of its answer.
+    pub fn request_final_acknowledgements(&mut self) -> u64 {
+        self.command(&["PING"]);
+        let offset = self.offset();
+        self.command(&REQUEST_FOR_ACKS);
+        offset
     }
 
     /// Lets go of what neither the backlog nor a replica needs. Returns the bytes held beyond the backlog.

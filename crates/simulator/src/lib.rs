@@ -11,6 +11,7 @@ mod machine;
 mod operator;
 mod queues;
 mod reference;
+mod replication;
 mod server;
 mod simulation;
 mod tests;

@@ -1,11 +1,11 @@
 //! A machine whose clock and wake-ups are plain variables.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use slotwise_config::{ApplyError, Config};
-use slotwise_engine::{Background, ConnectionId, Core, Garbage, Host, Output, Process};
+use slotwise_engine::{Background, ConnectionId, Core, Dial, Garbage, Host, Output, Process};
 use slotwise_persist::Disk;
 use slotwise_resp::Sending;
 
@@ -17,9 +17,12 @@ pub struct Machine {
     boot_ms: u64,
     unix_ms: AtomicU64,
     woken: Vec<AtomicBool>,
-    /// When the keeper takes its next turn, and then each syncer.
+    /// When the keeper takes its next turn, then the loader, and then each syncer.
     due_ms: Vec<AtomicU64>,
     pub disk: SimulatedDisk,
+    /// The connections that the engine has asked for.
+    pub dials: Mutex<Vec<Dial>>,
+    pub has_shut_down: AtomicBool,
     /// What the allocator and the system are said to report, whatever the engine does.
     pub allocated_bytes: AtomicUsize,
     pub resident_bytes: AtomicUsize,
@@ -33,8 +36,10 @@ impl Machine {
             unix_ms: AtomicU64::new(now_ms),
             woken: (0..shards).map(|_| AtomicBool::new(false)).collect(),
             // A syncer starts when it is first woken.
-            due_ms: (0..=shards).map(|at| AtomicU64::new(if at == 0 { 0 } else { u64::MAX })).collect(),
+            due_ms: (0..shards + 2).map(|at| AtomicU64::new(if at == 0 { 0 } else { u64::MAX })).collect(),
             disk,
+            dials: Mutex::default(),
+            has_shut_down: AtomicBool::new(false),
             allocated_bytes: AtomicUsize::new(0),
             resident_bytes: AtomicUsize::new(0),
             usable_bytes: AtomicUsize::new(usize::MAX),
@@ -59,9 +64,9 @@ impl Machine {
 
     fn due_ms(&self, thread: Background) -> &AtomicU64 {
         match thread {
-            Background::Loader => unreachable!("no simulated server has a primary"),
+            Background::Loader => &self.due_ms[1],
             Background::Keeper => &self.due_ms[0],
-            Background::Syncer(segment) => &self.due_ms[1 + segment],
+            Background::Syncer(segment) => &self.due_ms[2 + segment],
         }
     }
 
@@ -76,7 +81,10 @@ impl Machine {
 
     pub fn due_threads(&self) -> Vec<Background> {
         let syncers = (0..self.woken.len()).map(Background::Syncer);
-        syncers.chain([Background::Keeper]).filter(|&thread| self.is_due(thread)).collect()
+        syncers
+            .chain([Background::Keeper, Background::Loader])
+            .filter(|&thread| self.is_due(thread))
+            .collect()
     }
 }
 
@@ -99,8 +107,8 @@ impl Host for Handle {
         self.0.park(thread, Some(Duration::ZERO));
     }
 
-    fn dial(&self, _: slotwise_engine::Dial) {
-        unreachable!("no simulated server has a primary");
+    fn dial(&self, primary: Dial) {
+        self.0.dials.lock().expect("a panic ends the test").push(primary);
     }
 
     fn disk(&self) -> Arc<dyn Disk> {
@@ -132,7 +140,7 @@ impl Host for Handle {
     }
 
     fn shut_down(&self) {
-        unreachable!("no simulated client sends SHUTDOWN");
+        self.0.has_shut_down.store(true, Relaxed);
     }
 
     fn process(&self) -> Process {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use slotwise_config::Config;
 use slotwise_engine::{Background, ConnectionId, Core, Engine, Keeper, Origin};
@@ -48,7 +49,12 @@ impl Server {
         self.machine.park(thread, None);
         let wait = match thread {
             Background::Keeper => Some(self.keeper.turn()),
-            Background::Loader => unreachable!("no simulated server has a primary"),
+            // It would wait for the rest of the snapshot, which only this thread can bring.
+            Background::Loader if self.engine.is_snapshot_arriving() => Some(Duration::from_millis(1)),
+            Background::Loader => {
+                self.engine.load_turn();
+                None
+            }
             Background::Syncer(segment) => self.engine.sync_turn(segment),
         };
         if !self.machine.is_due(thread) {

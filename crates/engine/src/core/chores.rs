@@ -68,6 +68,7 @@ impl Core {
 
     fn wants_expiry(&self) -> bool {
         matches!(self.chores.expiry, Expiry::Look | Expiry::More)
+            && self.engine.pause.at(self.uptime).is_none()
     }
 
     fn wants_slice(&self) -> bool {

@@ -364,9 +364,7 @@ impl Core {
         self.refresh_config();
         self.tick_upstream();
         self.tick_downstream();
-        if self.engine.pause.at(self.uptime).is_none() {
-            self.look_for_expired_keys();
-        }
+        self.look_for_expired_keys();
         if self.index == 0 {
             self.engine.memory.forget_levels();
             // By the second tick every thread has the memory that it starts with.

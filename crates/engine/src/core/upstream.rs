@@ -46,6 +46,10 @@ pub(super) struct Upstream {
 
 impl Core {
     pub(super) fn greet_primary(&mut self, id: ConnectionId, generation: u64) {
+        // The server may have turned away while the connection was on its way here, where nothing could close it.
+        if !self.engine.replication.is_current(generation) {
+            return self.disconnect(id);
+        }
         self.refresh_config();
         self.end_upstream();
         let point = self.engine.replication.feed().source.point();

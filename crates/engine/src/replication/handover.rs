@@ -128,6 +128,10 @@ impl Engine {
             Stage::Settling(_) => {
                 *stage = Stage::Waiting(self.change_source(|source| {
                     if self.replication.is_recording() {
+                        // A successor that lacked even a PING would have to send this server a snapshot.
+                        if matches!(aim, Aim::FailOver { .. }) {
+                            return source.request_final_acknowledgements();
+                        }
                         source.request_acknowledgements();
                     }
                     source.last_write()

@@ -3,6 +3,7 @@ mod damage;
 mod faults;
 mod permissions;
 mod slots;
+mod replication;
 mod strangers;
 mod switching;
 

@@ -121,13 +121,10 @@ impl Source {
         }
     }
 
-    /// Returns an offset that no replica acknowledges before it has the whole stream, and each does at once then.
-    /// It cannot be the end, since Redis leaves the request itself out of its answer.
+    /// Returns the stream's end. Redis leaves the request itself out of its answer, so it confirms that a second later.
     pub fn request_final_acknowledgements(&mut self) -> u64 {
-        self.command(&["PING"]);
-        let offset = self.offset();
         self.command(&REQUEST_FOR_ACKS);
-        offset
+        self.offset()
     }
 
     /// Lets go of what neither the backlog nor a replica needs. Returns the bytes held beyond the backlog.

@@ -2,8 +2,8 @@ mod client_memory;
 mod damage;
 mod faults;
 mod permissions;
-mod slots;
 mod replication;
+mod slots;
 mod strangers;
 mod switching;
 

@@ -176,6 +176,8 @@ fn a_redis_log_is_cut_before_the_transaction_that_is_spoilt() {
     server.restart();
     server.check("MGET a b => [1 nil]");
 
+    fs::write(server.dir().join("headless.aof"), "rEDIS0011").unwrap();
+    TOOL.check(&server, "headless.aof --fix --yes", 1, &["at byte 0", "cannot repair"]);
     fs::write(server.dir().join("failing"), commands(&["SET a 1", "LPUSH a x", "SET b 1"])).unwrap();
     TOOL.check(
         &server,

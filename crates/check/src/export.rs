@@ -107,6 +107,9 @@ pub fn export(
     let (number, unix_ms) = last_kept.unwrap_or((base_round, base_seconds * 1000));
     let name = printable(&to.to_string_lossy());
     writeln!(out, "Wrote {name}, with the data through round {number}, at {}.", time_text(unix_ms))?;
+    if manifest.retired {
+        writeln!(out, "The log had been turned off, and a snapshot that was saved since has newer data.")?;
+    }
     omitted.map_or(Ok(()), |Omitted { number, unix_ms, commands }| {
         let (time, later) = (time_text(unix_ms), through - number);
         writeln!(

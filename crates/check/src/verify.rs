@@ -201,6 +201,12 @@ fn redis_log(log: &RedisAof, databases: u32, pace: Pace) -> io::Result<Report> {
         });
         let (problem, whole_until) = match ending.map_err(at(path))? {
             Ending::Whole => continue,
+            // It may be a base with a spoilt header, and a repair would keep nothing.
+            Ending::Damaged { at: 0, .. } if place == 0 => {
+                return Err(at(path)(io::Error::other(
+                    "at byte 0: it starts with neither a snapshot nor a command",
+                )));
+            }
             Ending::CutShort { whole_until } => (cut_short(path, whole_until), whole_until),
             Ending::Damaged { at, whole_until } => {
                 (format!("{} has no command at byte {at}", path.display()), whole_until)

@@ -8,6 +8,7 @@ mod persistence;
 mod replication;
 mod replies;
 mod report;
+mod soak;
 mod suites;
 mod sweep;
 mod varied;
@@ -44,6 +45,16 @@ enum Cli {
         /// The first is set against the best of the others
         #[arg(required = true, value_name = "NAME=BINARY")]
         servers: Vec<Contender>,
+    },
+    /// Run a primary and a replica with every feature on, through disconnections and kills
+    Soak {
+        #[arg(long, default_value_t = 20)]
+        minutes: u32,
+        #[arg(long, default_value_t = 1)]
+        seed: u64,
+        /// Such as 'slotwise=target/release/slotwise-server --io-driver epoll'
+        #[arg(value_name = "NAME=BINARY")]
+        server: Contender,
     },
     /// Start servers as `compare` does, each on one CPU, and time every data command
     Sweep {
@@ -104,6 +115,9 @@ fn main() -> ExitCode {
         }
         Cli::Run { plan, address } => {
             plan.print(&[address.to_string()], |case| measure::on_running(address, case, &plan.effort))
+        }
+        Cli::Soak { minutes, seed, server } => {
+            soak::run(&server.launch, std::time::Duration::from_secs(60) * minutes, seed)
         }
         Cli::Sweep { case, effort, servers } => sweep::run(&servers, &case, &effort),
         Cli::Compare { plan, servers } => {

@@ -38,13 +38,7 @@ impl Effort {
 #[derive(Clone)]
 pub struct Contender {
     pub name: String,
-    launch: Launch,
-}
-
-impl Contender {
-    pub fn start(&self) -> Server {
-        self.launch.start()
-    }
+    pub launch: Launch,
 }
 
 impl FromStr for Contender {

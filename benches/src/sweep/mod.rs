@@ -57,7 +57,8 @@ pub fn run(all: &[Contender], wanted: &str, effort: &Effort) -> io::Result<()> {
         if requests.is_empty() {
             continue;
         }
-        let servers: Vec<_> = on_cpus(server_cpus, || all.iter().map(Contender::start).collect());
+        let servers: Vec<_> =
+            on_cpus(server_cpus, || all.iter().map(|contender| contender.launch.start()).collect());
         let load = size.loads[usize::from(!family.fill[0].contains("{e}"))];
         on_cpus(load_cpus, || {
             let filled: Vec<_> =

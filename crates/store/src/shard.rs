@@ -262,7 +262,7 @@ impl Shard {
 
     #[inline]
     pub(crate) fn retire(&mut self, object: Option<Box<Object>>) {
-        if let Some(object) = object.filter(|object| object.is_slow_to_free()) {
+        if let Some(object) = object.filter(|object| object.is_slow_to_free() && !is_one_quick_free(object)) {
             let bytes = object.footprint(Samples::at_most(GARBAGE_SAMPLES));
             self.garbage.push(Retired { garbage: object, bytes, objects: 1 });
         }
@@ -349,6 +349,11 @@ impl Shard {
         }
         self.next_expiry() < self.expiry_horizon || !self.lapsed.is_empty()
     }
+}
+
+/// Waking another thread would take longer.
+fn is_one_quick_free(object: &Object) -> bool {
+    matches!(object, Object::String(blob) if blob.len() < 16 << 20)
 }
 
 /// Where the removal of something that has expired is recorded, if anywhere.

@@ -139,7 +139,11 @@ impl Client {
 
     #[track_caller]
     pub fn send_raw(&mut self, bytes: impl AsRef<[u8]>) {
-        self.socket.write_all(bytes.as_ref()).expect("cannot send");
+        self.try_send_raw(bytes.as_ref()).expect("cannot send");
+    }
+
+    pub fn try_send_raw(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.socket.write_all(bytes)
     }
 
     /// Tells the server that no more requests will come.

@@ -222,7 +222,9 @@ impl Core {
         let (taken, last_command) = (intake.taken, intake.last_command);
         connection.is_muted = intake.was_muted;
         connection.requests_taken += taken;
-        connection.update_card(last_command, self.uptime);
+        if taken != 0 || connection.parser.unfinished().is_none() {
+            connection.update_card(last_command, self.uptime);
+        }
         let work = &mut open_round(&mut self.open).work;
         if work.plan.ends_with(id) {
             work.clients.push((first_position, connection.client));

@@ -19,6 +19,8 @@ use crate::round::{Action, Round};
 
 const ROUND_BYTES: usize = 64 * 1024;
 const ACK_INTERVAL: Duration = Duration::from_secs(1);
+/// Later offsets replace the last of these, which only delays their acknowledgement.
+const MAX_UNSYNCED: usize = 4096;
 const LIMITS: Limits = Limits { max_bulk_bytes: u32::MAX as usize, authenticated: true };
 
 enum Stage {
@@ -310,6 +312,7 @@ impl Upstream {
     /// All that has been taken in is in the log up to this round.
     fn note_unsynced(&mut self, log_round: u64) {
         if self.unsynced.back().map(|&(offset, _)| offset).or(self.synced_offset) != Some(self.taken_offset) {
+            self.unsynced.truncate(MAX_UNSYNCED);
             self.unsynced.push_back((self.taken_offset, log_round));
         }
     }

@@ -87,6 +87,11 @@ impl Core {
     pub(super) fn check_deadlines(&mut self) {
         while self.waits.next_deadline() <= self.uptime {
             let (_, id, alarm) = self.waits.deadlines.pop_first().expect("there is a deadline");
+            // Running again may write.
+            if alarm == Alarm::Retry && self.engine.pause.at(self.uptime).is_some() {
+                self.set_alarm(id, alarm, super::TICK);
+                continue;
+            }
             let waiting =
                 self.clients.connections[id].waiting.as_ref().expect("a deadline belongs to a wait");
             self.waits.rung.extend(waiting.session.blocked.clone().map(|blocked| (blocked, alarm)));

@@ -1,6 +1,7 @@
 //! Tests beside Redis, Valkey and third-party clients. `scripts/interop` installs them and runs these.
 
 mod check;
+mod cli;
 mod clients;
 mod command_table;
 mod differential;

@@ -7,6 +7,8 @@ mod arrays;
 mod bitmaps;
 mod blocking;
 mod check;
+mod cli;
+mod cli_terminal;
 mod client_memory;
 mod clients;
 mod connections;

@@ -92,7 +92,9 @@ impl Connection {
 
     /// A reply that has already arrived.
     pub fn take(&mut self) -> Outcome<Option<Frame>> {
-        self.inbox.take().map_err(|_| Failure::Disconnected("Error: Protocol error in the server's reply".into()))
+        self.inbox
+            .take()
+            .map_err(|_| Failure::Disconnected("Error: Protocol error in the server's reply".into()))
     }
 
     /// Sends and receives what it can, after waiting for the socket or for `input` to be ready.

@@ -50,16 +50,23 @@ impl Endpoint {
         };
         let given = options.password.clone().map(OsStringExt::into_vec).or(url.password);
         if given.is_some() && !options.no_auth_warning {
-            warn("Warning: Using a password with '-a' or '-u' option on the command line interface may not be safe.");
+            warn(
+                "Warning: Using a password with '-a' or '-u' option on the command line interface may not be safe.",
+            );
         }
         let password = if options.askpass {
             let typed = rpassword::prompt_password("Please input password: ");
-            Some(typed.map_err(|error| Failure::Fatal(format!("Cannot ask for a password: {}", cause(&error))))?.into())
+            Some(
+                typed
+                    .map_err(|error| Failure::Fatal(format!("Cannot ask for a password: {}", cause(&error))))?
+                    .into(),
+            )
         } else {
             given.or_else(|| env::var_os("REDISCLI_AUTH").map(OsStringExt::into_vec))
         };
         let user = options.user.clone().map(OsStringExt::into_vec).or(url.user);
-        let (host, port) = (url.host.unwrap_or_else(|| options.host.clone()), url.port.unwrap_or(options.port));
+        let (host, port) =
+            (url.host.unwrap_or_else(|| options.host.clone()), url.port.unwrap_or(options.port));
         Ok(Endpoint {
             address: options.socket.clone().map_or(Address::Tcp { host, port }, Address::Unix),
             tls: Tls::new(options, options.tls || url.secure).map_err(Failure::Fatal)?,

@@ -85,7 +85,9 @@ fn takes_several_lines(reply: &Frame) -> bool {
 
 pub fn raw<W: Write>(out: &mut W, reply: &Frame, delimiter: &[u8]) -> io::Result<()> {
     match reply {
-        Frame::Status(_) | Frame::Bulk(_) | Frame::Verbatim(_) => out.write_all(text(reply).unwrap_or_default()),
+        Frame::Status(_) | Frame::Bulk(_) | Frame::Verbatim(_) => {
+            out.write_all(text(reply).unwrap_or_default())
+        }
         Frame::Error(text) => out.write_all(text).and_then(|()| out.write_all(b"\n")),
         Frame::Integer(number) => integer(out, *number),
         Frame::Double(text) | Frame::BigNumber(text) => out.write_all(text),
@@ -102,7 +104,9 @@ pub fn raw<W: Write>(out: &mut W, reply: &Frame, delimiter: &[u8]) -> io::Result
 
 pub fn csv<W: Write>(out: &mut W, reply: &Frame) -> io::Result<()> {
     match reply {
-        Frame::Status(_) | Frame::Bulk(_) | Frame::Verbatim(_) => escape::quoted(out, text(reply).unwrap_or_default()),
+        Frame::Status(_) | Frame::Bulk(_) | Frame::Verbatim(_) => {
+            escape::quoted(out, text(reply).unwrap_or_default())
+        }
         Frame::Error(text) => out.write_all(b"ERROR,").and_then(|()| escape::quoted(out, text)),
         Frame::Null | Frame::NullBulk | Frame::NullArray => out.write_all(b"NULL"),
         Frame::Array(items) | Frame::Set(items) | Frame::Push(items) | Frame::Map(items) => {
@@ -127,7 +131,9 @@ pub fn json<W: Write>(out: &mut W, reply: &Frame, strings: Strings) -> io::Resul
         Strings::Ascii => escape::quoted_json(out, text),
     };
     match reply {
-        Frame::Status(_) | Frame::Bulk(_) | Frame::Verbatim(_) => string(out, text(reply).unwrap_or_default()),
+        Frame::Status(_) | Frame::Bulk(_) | Frame::Verbatim(_) => {
+            string(out, text(reply).unwrap_or_default())
+        }
         Frame::Error(text) => out.write_all(b"error:").and_then(|()| string(out, text)),
         Frame::Integer(number) => integer(out, *number),
         Frame::Double(text) | Frame::BigNumber(text) => out.write_all(printable(text).as_bytes()),

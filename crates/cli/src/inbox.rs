@@ -41,7 +41,9 @@ impl Inbox {
             let end = std::mem::take(&mut self.searched) + found;
             let length = || match rest[1..end].strip_suffix(b"\r").and_then(parse_integer) {
                 Some(-1) => Ok(None),
-                length => length.and_then(|length| u32::try_from(length).ok()).map(Some).ok_or(MalformedReply),
+                length => {
+                    length.and_then(|length| u32::try_from(length).ok()).map(Some).ok_or(MalformedReply)
+                }
             };
             match sigil {
                 b'$' | b'=' => self.item += length()?.map_or(0, |length| length as usize + 2),

@@ -51,7 +51,8 @@ impl<'a> Output<'a> {
             // JSON lets through the controls above ASCII.
             Style::Json(strings) if self.is_terminal => {
                 let mut json = Vec::new();
-                format::json(&mut json, reply, strings).and_then(|()| out.write_all(printable(json).as_bytes()))
+                format::json(&mut json, reply, strings)
+                    .and_then(|()| out.write_all(printable(json).as_bytes()))
             }
             Style::Json(strings) => format::json(out, reply, strings),
         }
@@ -70,7 +71,9 @@ impl<'a> Output<'a> {
     pub fn push(&mut self, push: &Frame) -> Outcome {
         match format::elements(push) {
             _ if !self.options.show_pushes.unwrap_or(self.is_terminal) => Ok(()),
-            [Frame::Bulk(kind), Frame::Array(keys)] if kind == b"invalidate" && self.style == Style::Readable => {
+            [Frame::Bulk(kind), Frame::Array(keys)]
+                if kind == b"invalidate" && self.style == Style::Readable =>
+            {
                 let keys = keys.iter().filter_map(format::text).map(|key| format!("'{}'", printable(key)));
                 self.write(format!("-> invalidate: {}\n", Vec::from_iter(keys).join(", ")))
             }

@@ -33,7 +33,8 @@ const PAGES: &[&[&str]] = &[
 
 /// Whether a command begins with these words, in any case.
 pub fn begins(args: &[Vec<u8>], words: &[&str]) -> bool {
-    args.len() >= words.len() && args.iter().zip(words).all(|(arg, word)| arg.eq_ignore_ascii_case(word.as_bytes()))
+    args.len() >= words.len()
+        && args.iter().zip(words).all(|(arg, word)| arg.eq_ignore_ascii_case(word.as_bytes()))
 }
 
 /// What the server forgets when the connection ends.
@@ -166,7 +167,9 @@ impl<'a> Session<'a> {
             reply => reply?,
         };
         match &reply {
-            Frame::Error(error) if self.options.stop_at_error => return Err(Failure::Fatal(printable(error))),
+            Frame::Error(error) if self.options.stop_at_error => {
+                return Err(Failure::Fatal(printable(error)));
+            }
             _ if PAGES.iter().any(|words| begins(args, words)) => self.output.page(&reply)?,
             _ => self.output.reply(&reply)?,
         }
@@ -231,8 +234,12 @@ impl<'a> Session<'a> {
         self.state.has_pushes |= matches!(reply, Frame::Push(_));
         match (&kind[..], last) {
             _ if !is_event => return None,
-            (b"ssubscribe" | b"sunsubscribe", Frame::Integer(count)) => self.state.shard_subscriptions = *count,
-            (kind, Frame::Integer(count)) if kind.ends_with(b"subscribe") => self.state.subscriptions = *count,
+            (b"ssubscribe" | b"sunsubscribe", Frame::Integer(count)) => {
+                self.state.shard_subscriptions = *count
+            }
+            (kind, Frame::Integer(count)) if kind.ends_with(b"subscribe") => {
+                self.state.subscriptions = *count
+            }
             (kind, _) if kind.ends_with(b"message") => {}
             _ => return None,
         }

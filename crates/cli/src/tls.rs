@@ -24,7 +24,10 @@ impl Tls {
             let implied = options.cacert.is_some() || options.cert.is_some() || options.sni.is_some();
             return if implied { Err("--cacert, --cert and --sni need --tls".into()) } else { Ok(None) };
         }
-        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is what the server is built with")]
+        #[allow(
+            deprecated,
+            reason = "ring lacks post-quantum key exchange, but is what the server is built with"
+        )]
         let provider = ring::default_provider();
         let algorithms = provider.signature_verification_algorithms;
         let builder = ClientConfig::builder_with_provider(provider.into())

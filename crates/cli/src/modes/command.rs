@@ -12,8 +12,9 @@ use crate::session::Session;
 pub fn command(session: &mut Session, options: &Options) -> Outcome {
     let mut args = Vec::from_iter(options.command.iter().map(|arg| arg.as_bytes().to_vec()));
     if let Some(path) = &options.eval {
-        let script = fs::read(path)
-            .map_err(|error| Failure::Fatal(format!("Can't open file '{}': {}", path.display(), cause(&error))))?;
+        let script = fs::read(path).map_err(|error| {
+            Failure::Fatal(format!("Can't open file '{}': {}", path.display(), cause(&error)))
+        })?;
         let comma = args.iter().position(|arg| arg == b",");
         let keys = comma.unwrap_or(args.len());
         args.drain(keys..keys + usize::from(comma.is_some()));
@@ -23,7 +24,8 @@ pub fn command(session: &mut Session, options: &Options) -> Outcome {
         args.push(all_input()?);
     } else if let Some(tag) = &options.stdin_tag {
         let tagged = args.iter_mut().find(|arg| *arg == tag.as_bytes());
-        *tagged.ok_or_else(|| Failure::Fatal("Using -X option but stdin tag not match.".into()))? = all_input()?;
+        *tagged.ok_or_else(|| Failure::Fatal("Using -X option but stdin tag not match.".into()))? =
+            all_input()?;
     }
     if let Some(topic) = prompt::help_topic(&args) {
         return prompt::help(session, topic);

@@ -24,7 +24,9 @@ impl Info {
     /// The fields named by `prefix` and a number, such as `db0`.
     pub fn rows(&self, prefix: &str) -> impl Iterator<Item = Row<'_>> {
         self.fields()
-            .filter(move |(name, _)| name.strip_prefix(prefix).is_some_and(|index| index.parse::<u32>().is_ok()))
+            .filter(move |(name, _)| {
+                name.strip_prefix(prefix).is_some_and(|index| index.parse::<u32>().is_ok())
+            })
             .map(|(_, columns)| Row(columns))
     }
 }
@@ -44,6 +46,10 @@ fn find<'a>(mut pairs: impl Iterator<Item = (&'a str, &'a str)>, name: &str) -> 
 pub fn human_bytes(bytes: u64) -> String {
     match bytes.max(1).ilog2() / 10 {
         0 => format!("{bytes}B"),
-        power => format!("{:.2}{}", bytes as f64 / (1u64 << (10 * power)) as f64, char::from(b" KMGTPE"[power as usize])),
+        power => format!(
+            "{:.2}{}",
+            bytes as f64 / (1u64 << (10 * power)) as f64,
+            char::from(b" KMGTPE"[power as usize])
+        ),
     }
 }

@@ -22,13 +22,18 @@ pub fn latency(session: &mut Session, options: &Options) -> Outcome {
             let sent = Instant::now();
             session.ask(&["PING"]).map(|_| sent.elapsed())
         })?;
-        (min, max, total, count) = (min.min(time.as_millis()), max.max(time.as_millis()), total + time, count + 1);
+        (min, max, total, count) =
+            (min.min(time.as_millis()), max.max(time.as_millis()), total + time, count + 1);
         let mean = total.as_secs_f64() * 1000.0 / count as f64;
         let line = match session.output.style {
-            Style::Readable => format!("\x1b[0G\x1b[2Kmin: {min}, max: {max}, avg: {mean:.2} ({count} samples)"),
+            Style::Readable => {
+                format!("\x1b[0G\x1b[2Kmin: {min}, max: {max}, avg: {mean:.2} ({count} samples)")
+            }
             Style::Raw => format!("{min} {max} {mean:.2} {count}\n"),
             Style::Csv => format!("{min},{max},{mean:.2},{count}\n"),
-            Style::Json(_) => format!("{{\"min\": {min}, \"max\": {max}, \"avg\": {mean:.2}, \"count\": {count}}}\n"),
+            Style::Json(_) => {
+                format!("{{\"min\": {min}, \"max\": {max}, \"avg\": {mean:.2}, \"count\": {count}}}\n")
+            }
         };
         if session.output.style == Style::Readable {
             session.output.show(line)?;

@@ -12,7 +12,8 @@ use crate::{format, terminal};
 pub fn scan(session: &mut Session, options: &Options) -> Outcome {
     let (mut cursor, count) = (b"0".to_vec(), options.count.to_string());
     loop {
-        let args: [&[u8]; _] = [b"SCAN", &cursor, b"MATCH", options.pattern.as_bytes(), b"COUNT", count.as_bytes()];
+        let args: [&[u8]; _] =
+            [b"SCAN", &cursor, b"MATCH", options.pattern.as_bytes(), b"COUNT", count.as_bytes()];
         let reply = session.ask(&args)?;
         let [Frame::Bulk(next), Frame::Array(keys)] = format::elements(&reply) else {
             return Err(Failure::Fatal("Error: SCAN's reply is not a cursor and keys".into()));

@@ -24,7 +24,8 @@ pub fn stat(session: &mut Session, options: &Options) -> Outcome {
         }
         let requests = info.number("total_commands_processed");
         let added = requests.saturating_sub(earlier.replace(requests).unwrap_or(requests));
-        let work = [("rdb_bgsave_in_progress", "SAVE"), ("aof_rewrite_in_progress", "AOF"), ("loading", "LOAD")];
+        let work =
+            [("rdb_bgsave_in_progress", "SAVE"), ("aof_rewrite_in_progress", "AOF"), ("loading", "LOAD")];
         let work = work.iter().filter(|(field, _)| info.number(field) > 0).map(|(_, label)| *label);
         session.output.show(format!(
             "{:<11}{:<8} {:<8}{:<8}{:<19} {:<12}{}\n",

@@ -67,7 +67,9 @@ impl Reading {
         let shards = self.info.rows("shard").enumerate().map(|(index, now)| {
             let before = earlier.next();
             // Counters fall at a restart or CONFIG RESETSTAT.
-            let rate = |name| now.number(name).saturating_sub(before.as_ref().unwrap_or(&now).number(name)) as f64 / seconds;
+            let rate = |name| {
+                now.number(name).saturating_sub(before.as_ref().unwrap_or(&now).number(name)) as f64 / seconds
+            };
             let share = |name| (rate(name) / 1e6).min(1.0);
             let figures = format!(
                 "{index:>5} {:>5.1}% {:>5.1}% {:>9.0} {:>10.0} {:>7} {:>10} {:>9}",

@@ -27,7 +27,12 @@ pub struct Fields<'a>(pub &'a [Frame]);
 
 impl<'a> Fields<'a> {
     fn get(self, name: &str) -> Option<&'a Frame> {
-        self.0.as_chunks().0.iter().find(|[key, _]| format::text(key) == Some(name.as_bytes())).map(|[_, value]| value)
+        self.0
+            .as_chunks()
+            .0
+            .iter()
+            .find(|[key, _]| format::text(key) == Some(name.as_bytes()))
+            .map(|[_, value]| value)
     }
 
     pub fn text(self, name: &str) -> Option<String> {
@@ -112,11 +117,17 @@ impl Manual {
     pub fn completions(&self, before: &str, partial: &str) -> Vec<String> {
         let words = split_words(before.as_bytes()).unwrap_or_default();
         let (words, mut found) = match super::help_topic(&words) {
-            Some([]) => (&[][..], self.0.values().map(|entry| format!("@{}", entry.group.to_ascii_uppercase())).collect()),
+            Some([]) => (
+                &[][..],
+                self.0.values().map(|entry| format!("@{}", entry.group.to_ascii_uppercase())).collect(),
+            ),
             Some(topic) => (topic, Vec::new()),
-            None => (&words[..], self.syntax_after(&words).map(|syntax| syntax.keywords()).unwrap_or_default()),
+            None => {
+                (&words[..], self.syntax_after(&words).map(|syntax| syntax.keywords()).unwrap_or_default())
+            }
         };
-        let parent: String = words.iter().map(|word| String::from_utf8_lossy(word).to_ascii_uppercase() + " ").collect();
+        let parent: String =
+            words.iter().map(|word| String::from_utf8_lossy(word).to_ascii_uppercase() + " ").collect();
         let names = self.0.keys().filter_map(|name| name.strip_prefix(&parent));
         found.extend(names.filter(|name| !name.contains(' ')).map(String::from));
         found.retain(|word| word.starts_with(&partial.to_ascii_uppercase()));

@@ -133,7 +133,12 @@ fn opens_transaction(line: &[u8]) -> bool {
 /// Separates the count in `3 INCR visits` from the command.
 fn split_count(words: &[Vec<u8>]) -> (i64, &[Vec<u8>]) {
     match words {
-        [first, command @ ..] if !command.is_empty() && let Some(count) = number(first) => (count, command),
+        [first, command @ ..]
+            if !command.is_empty()
+                && let Some(count) = number(first) =>
+        {
+            (count, command)
+        }
         _ => (1, words),
     }
 }

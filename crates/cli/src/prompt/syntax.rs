@@ -30,18 +30,25 @@ enum Repeats {
 
 impl Argument {
     pub fn list(parent: Fields) -> Vec<Argument> {
-        parent.list("arguments").iter().map(|fields| Argument::new(Fields(format::elements(fields)))).collect()
+        parent
+            .list("arguments")
+            .iter()
+            .map(|fields| Argument::new(Fields(format::elements(fields))))
+            .collect()
     }
 
     fn new(fields: Fields) -> Argument {
-        let has = |flag: &str| fields.list("flags").iter().any(|item| format::text(item) == Some(flag.as_bytes()));
+        let has =
+            |flag: &str| fields.list("flags").iter().any(|item| format::text(item) == Some(flag.as_bytes()));
         Argument {
             keyword: fields.text("token").map(|token| token.to_ascii_uppercase()),
             body: match fields.text("type").as_deref() {
                 Some("pure-token") => Body::Nothing,
                 Some("oneof") => Body::OneOf(Argument::list(fields)),
                 Some("block") => Body::Block(Syntax(Argument::list(fields))),
-                _ => Body::Value(fields.text("display_text").or_else(|| fields.text("name")).unwrap_or_default()),
+                _ => Body::Value(
+                    fields.text("display_text").or_else(|| fields.text("name")).unwrap_or_default(),
+                ),
             },
             optional: has("optional"),
             repeats: match (has("multiple"), has("multiple_token")) {
@@ -77,7 +84,11 @@ impl Argument {
             (None, Body::OneOf(choices)) => choose(choices, word)?.1,
             (None, Body::Block(syntax)) => syntax.after(word)?.0,
         };
-        left.extend(self.repetition().map(|again| Argument { optional: true, repeats: self.repeats, ..again }));
+        left.extend(self.repetition().map(|again| Argument {
+            optional: true,
+            repeats: self.repeats,
+            ..again
+        }));
         Some(left)
     }
 
@@ -94,7 +105,8 @@ impl Argument {
 
 /// Which argument takes `word`, and what is left of it. A keyword beats a value, and a required value an optional one.
 fn choose(arguments: &[Argument], word: &[u8]) -> Option<(usize, Vec<Argument>)> {
-    let takers = arguments.iter().enumerate().filter_map(|(index, argument)| Some((index, argument.after(word)?)));
+    let takers =
+        arguments.iter().enumerate().filter_map(|(index, argument)| Some((index, argument.after(word)?)));
     takers.min_by_key(|(index, _)| (!arguments[*index].is_named_by(word), arguments[*index].optional))
 }
 

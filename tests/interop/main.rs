@@ -3,6 +3,7 @@
 mod check;
 mod cli;
 mod clients;
+mod cluster;
 mod command_table;
 mod differential;
 mod dump;

@@ -13,6 +13,7 @@ use crate::slotwise;
 /// Commands or subcommands that end the connection or the server, change the rules, or take seconds.
 const SPARED: &[&str] = &[
     "shutdown",
+    "cluster|meet",
     "debug",
     "config",
     "quit",

@@ -11,6 +11,7 @@ mod cli;
 mod cli_terminal;
 mod client_memory;
 mod clients;
+mod cluster;
 mod connections;
 mod containers;
 mod crashes;

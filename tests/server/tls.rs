@@ -436,3 +436,16 @@ fn keys_migrate_only_to_a_target_that_is_trusted() {
     source.check(&transcript);
     target.check("STRLEN large => 300001");
 }
+
+#[test]
+fn a_cluster_forms_over_tls_and_a_node_of_another_authority_stays_out() {
+    let (ours, theirs) = (Authority::new("ours"), Authority::new("theirs"));
+    let node = |authority: &Authority| authority.launch().as_node().set("tls-cluster", "yes");
+    let [first, ..] = &slotwise_testkit::three_primaries(&node(&ours));
+    let stranger = node(&theirs).start();
+    stranger.client().check(&format!("CLUSTER MEET 127.0.0.1 {} {}", first.port(), first.bus_port()), "OK");
+    wait_for("it to give up", || {
+        (stranger.client().text("CLUSTER NODES").lines().count() == 1).then_some(())
+    });
+    assert_eq!(first.client().text("CLUSTER NODES").lines().count(), 3);
+}

@@ -30,6 +30,7 @@ choices! {
     ClientCertificates { Ignored = "no", Required = "yes", Optional = "optional" }
     /// The part of a client's certificate that names its user.
     CertificateUser { CommonName = "CN", Off = "off" }
+    EndpointType { Ip = "ip", Hostname = "hostname", Unknown = "unknown-endpoint" }
     Fsync { Everysec = "everysec", Always = "always", No = "no" }
     Supervisor { Upstart = "upstart", Systemd = "systemd", Auto = "auto", No = "no" }
     /// The channels that a new user may use.

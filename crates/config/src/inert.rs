@@ -102,20 +102,14 @@ pub static INERT_SETTINGS: &[InertGroup] = groups! {
         Size: "replica-full-sync-buffer-limit" = "0";
         Text: "repl-diskless-load" = "disabled", "propagation-error-behavior" = "ignore";
     }
-    "There is no cluster of several servers." {
-        Switch: "cluster-require-full-coverage" = "yes", "cluster-allow-replica-migration" = "yes",
-            "cluster-replica-no-failover" | "cluster-slave-no-failover" = "no";
-        Number: "cluster-port" = "0", "cluster-node-timeout" = "15000", "cluster-migration-barrier" = "1",
-            "cluster-replica-validity-factor" | "cluster-slave-validity-factor" = "10",
-            "cluster-announce-port" = "0", "cluster-announce-bus-port" = "0", "cluster-announce-tls-port" = "0",
-            "cluster-compatibility-sample-ratio" = "0", "cluster-blacklist-ttl" = "60",
+    "Slots move key by key, and a node has one address and fixed times for bans and manual failovers." {
+        Number: "cluster-compatibility-sample-ratio" = "0", "cluster-blacklist-ttl" = "60",
             "cluster-slot-migration-write-pause-timeout" = "10000", "cluster-slot-migration-log-max-len" = "1000",
             "cluster-announce-client-port" = "0", "cluster-announce-client-tls-port" = "0", "cluster-databases" = "1",
             "cluster-manual-failover-timeout" = "5000";
-        Size: "cluster-link-sendbuf-limit" = "0", "cluster-slot-migration-handoff-max-lag-bytes" = "1048576";
-        Text: "cluster-config-file" = "nodes.conf", "cluster-announce-ip" = "", "cluster-announce-hostname" = "",
-            "cluster-announce-human-nodename" = "", "cluster-announce-client-ipv4" = "",
-            "cluster-announce-client-ipv6" = "", "cluster-preferred-endpoint-type" = "ip", "availability-zone" = "",
+        Size: "cluster-slot-migration-handoff-max-lag-bytes" = "1048576";
+        Text: "cluster-announce-client-ipv4" = "",
+            "cluster-announce-client-ipv6" = "", "availability-zone" = "",
             "cluster-config-save-behavior" = "sync", "slot-migration-max-failover-repl-bytes" = "0";
         Words: "cluster-slot-stats-enabled" = "no";
     }

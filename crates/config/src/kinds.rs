@@ -285,6 +285,28 @@ impl Kind<Vec<SavePoint>> for SavePoints {
     }
 }
 
+/// A name of up to this many bytes, which goes into nodes.conf and replies unquoted.
+pub(crate) struct Label(pub usize);
+
+impl Kind<String> for Label {
+    fn parse(&self, text: &[u8], _: &String) -> Parsed<String> {
+        let is_plain = text.iter().all(|byte| byte.is_ascii_alphanumeric() || b"-._:%".contains(byte));
+        if is_plain && text.len() <= self.0 {
+            Ok(String::from_utf8_lossy(text).into())
+        } else {
+            Err(format!("it must be {}", self.values()))
+        }
+    }
+
+    fn render(&self, name: &String) -> Vec<u8> {
+        name.clone().into()
+    }
+
+    fn values(&self) -> String {
+        format!("up to {} letters, digits and marks from -._:%", self.0)
+    }
+}
+
 /// A name within `dir`. The text is Redis's refusal of a path.
 pub(crate) struct Name(pub &'static str);
 

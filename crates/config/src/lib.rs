@@ -18,8 +18,8 @@ mod table;
 
 pub use address::{Address, is_host};
 pub use choices::{
-    Allowed, CertificateUser, ChannelDefault, ClientCertificates, Fsync, IoDriver, LogLevel, Policy,
-    Supervisor,
+    Allowed, CertificateUser, ChannelDefault, ClientCertificates, EndpointType, Fsync, IoDriver, LogLevel,
+    Policy, Supervisor,
 };
 pub use commands::ApplyError;
 pub use inert::{INERT_SETTINGS, InertGroup};
@@ -31,7 +31,7 @@ pub use policy::{Criterion, Victims};
 pub use rewrite::{Adaptation, UserEdit, replace_file};
 pub use setting::{Change, Setting};
 pub use share::Share;
-pub use table::{Config, MAX_SHARDS, SETTINGS, all_settings, is_secret};
+pub use table::{BUS_PORT_DISTANCE, Config, MAX_SHARDS, SETTINGS, all_settings, is_secret};
 
 /// The system's words for an error, as Redis quotes them: without Rust's "(os error 2)".
 pub fn os_cause(error: &std::io::Error) -> String {

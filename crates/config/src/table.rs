@@ -13,6 +13,8 @@ use crate::share::{MemoryOrPercent, Share};
 
 pub const MAX_SHARDS: usize = 1024;
 
+pub const BUS_PORT_DISTANCE: u16 = 10_000;
+
 const INT_MAX: i64 = i32::MAX as i64;
 const UINT_MAX: i64 = u32::MAX as i64;
 
@@ -199,7 +201,7 @@ settings! {
     "masterauth" | "primaryauth" => masterauth: Vec<u8> = Vec::new(), Text, Secret;
     /// Connect to the primary with TLS.
     "tls-replication" => tls_replication: bool = false, YesNo, Live;
-    /// Use TLS between the nodes of a cluster, and for MIGRATE.
+    /// Use TLS for MIGRATE, and on the cluster bus, where both sides must show a certificate.
     "tls-cluster" => tls_cluster: bool = false, YesNo, Live;
     /// The local address of connections to other servers; empty for any.
     "bind-source-addr" => bind_source_addr: Vec<u8> = Vec::new(), Text, Live;
@@ -240,6 +242,38 @@ settings! {
 
     /// Be a node of a Redis Cluster.
     "cluster-enabled" => cluster_enabled: bool = false, YesNo, AtStart;
+    /// The file in which the node keeps what it knows of the cluster.
+    "cluster-config-file" => cluster_config_file: Option<PathBuf> = Some("nodes.conf".into()), File, AtStart;
+    /// The port of the cluster bus; 0 for 10000 above `port`, or above `tls-port` with `tls-cluster`.
+    "cluster-port" => cluster_port: u16 = 0, Integer(0, 65535), AtStart;
+    /// Milliseconds of silence after which a node is suspected of having failed.
+    "cluster-node-timeout" => cluster_node_timeout: u64 = 15_000, Integer(0, INT_MAX), Live;
+    /// Serve nothing while any slot has no working owner.
+    "cluster-require-full-coverage" => cluster_require_full_coverage: bool = true, YesNo, Live;
+    /// A replica that has been cut off from its primary for more node timeouts than this stands for no election; 0 for no limit.
+    "cluster-replica-validity-factor" | "cluster-slave-validity-factor" => cluster_replica_validity_factor: u64 = 10, Integer(0, INT_MAX), Live;
+    /// Replace a failed primary only on CLUSTER FAILOVER.
+    "cluster-replica-no-failover" | "cluster-slave-no-failover" => cluster_replica_no_failover: bool = false, YesNo, Live;
+    /// Let this node turn to a primary that has lost its replicas, or that has taken the last slot of its own.
+    "cluster-allow-replica-migration" => cluster_allow_replica_migration: bool = true, YesNo, Live;
+    /// The working replicas that a primary keeps when one turns to another.
+    "cluster-migration-barrier" => cluster_migration_barrier: usize = 1, Integer(0, INT_MAX), Live;
+    /// The unsent bytes at which a link of the bus is closed; 0 for 2gb.
+    "cluster-link-sendbuf-limit" => cluster_link_sendbuf_limit: usize = 0, Memory(0, i64::MAX), Live;
+    /// The address at which others reach this node; empty for the one that they see.
+    "cluster-announce-ip" => cluster_announce_ip: String = String::new(), Label(45), Live;
+    /// The port at which clients reach it; 0 for `port`.
+    "cluster-announce-port" => cluster_announce_port: u16 = 0, Integer(0, 65535), Live;
+    /// The port at which TLS clients reach it; 0 for `tls-port`.
+    "cluster-announce-tls-port" => cluster_announce_tls_port: u16 = 0, Integer(0, 65535), Live;
+    /// The port at which nodes reach its bus; 0 for the one that it listens on.
+    "cluster-announce-bus-port" => cluster_announce_bus_port: u16 = 0, Integer(0, 65535), Live;
+    /// A host name for clients to reach it by.
+    "cluster-announce-hostname" => cluster_announce_hostname: String = String::new(), Label(255), Live;
+    /// A name for people, which the other nodes keep in their files.
+    "cluster-announce-human-nodename" => cluster_announce_human_nodename: String = String::new(), Label(255), Live;
+    /// How redirections and CLUSTER SLOTS name a node.
+    "cluster-preferred-endpoint-type" => cluster_preferred_endpoint_type: crate::EndpointType = crate::EndpointType::Ip, OneOf, Live;
     /// Serve reads of this node's slots while the cluster is down.
     "cluster-allow-reads-when-down" => cluster_allow_reads_when_down: bool = false, YesNo, Live;
     /// And shard channels.
@@ -318,4 +352,14 @@ pub(crate) fn find(name: &[u8]) -> Option<&'static Setting> {
 /// An unknown name may be a misspelled `requirepass`.
 pub fn is_secret(name: &[u8]) -> bool {
     find(name).is_none_or(|setting| setting.change == Change::Secret)
+}
+
+impl Config {
+    /// None if the client port leaves no room for it.
+    pub fn bus_port(&self) -> Option<u16> {
+        match self.cluster_port {
+            0 => (if self.tls_cluster { self.tls_port } else { self.port }).checked_add(BUS_PORT_DISTANCE),
+            port => Some(port),
+        }
+    }
 }

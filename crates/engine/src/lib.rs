@@ -37,6 +37,7 @@ mod session;
 mod stats;
 
 pub use self::core::{ConnectionId, Core, Output, Tick};
+pub use cluster::{BusHost, cluster_settings, primary_address};
 pub use engine::{Admitted, Engine};
 pub use health::Health;
 pub use host::{Background, Host, Link, Process};

@@ -42,6 +42,8 @@ pub struct Acceptor {
     /// There is one while there is a TLS port.
     tls: Option<Arc<ServerConfig>>,
     outgoing_tls: tls::Outgoing,
+    /// There is one with `tls-cluster`.
+    incoming_bus_tls: Option<Arc<ServerConfig>>,
     handshakes: Handshakes,
     /// Listeners and handshakes that may have something waiting: epoll reports each arrival only once.
     ready: BTreeSet<Token>,
@@ -67,6 +69,7 @@ impl Acceptor {
                 listeners,
                 tls: tls.incoming,
                 outgoing_tls: control.outgoing_tls.clone(),
+                incoming_bus_tls: tls.incoming_bus,
                 handshakes: Handshakes::default(),
                 ready,
                 keepalive_secs,
@@ -116,7 +119,11 @@ impl Acceptor {
         let (mut failure, mut held_back) = (None, 0);
         self.ready.retain(|&token| {
             let Some(listener) = self.listeners.find(token) else { return self.handshakes.has(token) };
-            let tls = self.tls.as_ref().filter(|_| listener.role == Role::Tls);
+            let tls = match listener.role {
+                Role::Tls => self.tls.as_ref(),
+                Role::Bus => self.incoming_bus_tls.as_ref(),
+                _ => None,
+            };
             for _ in 0..ACCEPTS_PER_TURN {
                 if tls.is_some() && self.handshakes.is_full() {
                     held_back += 1;
@@ -163,6 +170,7 @@ impl Acceptor {
         if let Some(tls) = tls {
             self.tls = tls.incoming;
             self.outgoing_tls.replace(tls.outgoing);
+            self.incoming_bus_tls = tls.incoming_bus;
         }
         self.keepalive_secs = new.tcp_keepalive;
         if new.loglevel != old.loglevel {

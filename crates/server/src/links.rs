@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{IpAddr, SocketAddr};
+use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,7 +16,6 @@ use slotwise_config::{Address, Config};
 use crate::tls::Outgoing;
 use crate::{dialer, os};
 
-/// A link is closed when it has more than this unsent, or received and not taken.
 const MAX_BUFFER_BYTES: usize = 4 << 20;
 const WAKER: Token = Token(usize::MAX);
 
@@ -37,6 +37,9 @@ pub enum Event {
 }
 
 pub struct Links {
+    /// A link is closed when it has more than this unsent, or received and not taken.
+    pub max_buffer_bytes: usize,
+    pub dials_with_tls: bool,
     poll: Poll,
     waker: Arc<Waker>,
     config: Arc<Config>,
@@ -62,6 +65,8 @@ impl Links {
     pub fn new(config: Arc<Config>, tls: Outgoing) -> io::Result<Links> {
         let poll = Poll::new()?;
         Ok(Links {
+            max_buffer_bytes: MAX_BUFFER_BYTES,
+            dials_with_tls: config.tls_replication,
             waker: Arc::new(Waker::new(poll.registry(), WAKER)?),
             poll,
             config,
@@ -105,7 +110,7 @@ impl Links {
                 Err(error) if error.raw_os_error() != Some(libc::EINPROGRESS) => return Err(error),
                 _ => {}
             }
-            let tls = self.config.tls_replication.then(|| self.tls.begin(target.ip())).transpose()?;
+            let tls = self.dials_with_tls.then(|| self.tls.begin(target.ip())).transpose()?;
             let (mut socket, tls) = (TcpStream::from_std(socket.into()), tls.map(|tls| Box::new(tls.into())));
             self.poll.registry().register(&mut socket, Token(id), Interest::READABLE | Interest::WRITABLE)?;
             self.links
@@ -115,11 +120,31 @@ impl Links {
         attempt().unwrap_or_else(|error| self.fail(id, error));
     }
 
+    /// Takes a connection that was accepted, after any handshake.
+    pub fn adopt(&mut self, id: LinkId, socket: OwnedFd, mut tls: Option<Box<Connection>>) {
+        let (mut socket, mut input) = (TcpStream::from_std(socket.into()), Vec::new());
+        // Bytes may have come with the end of the handshake.
+        let early =
+            tls.as_mut().map_or(Ok(()), |tls| until_blocked(tls.reader().read_to_end(&mut input).map(drop)));
+        let interest = Interest::READABLE | Interest::WRITABLE;
+        if let Err(error) =
+            early.and_then(|()| self.poll.registry().register(&mut socket, Token(id), interest))
+        {
+            return self.fail(id, error);
+        }
+        self.links.insert(id, Link { socket, tls, is_open: true, input, output: Vec::new() });
+        self.events.push(Event::Received(id));
+    }
+
+    pub fn unsent_bytes(&self, id: LinkId) -> usize {
+        self.links.get(&id).map_or(0, |link| link.output.len())
+    }
+
     /// For a link that has opened. It may since have closed.
     pub fn send(&mut self, id: LinkId, bytes: &[u8]) {
         let Some(link) = self.links.get_mut(&id) else { return };
         link.output.extend(bytes);
-        let sent = link.flush().and_then(|()| within_limit(&link.output));
+        let sent = link.flush().and_then(|()| within_limit(&link.output, self.max_buffer_bytes));
         sent.unwrap_or_else(|error| self.fail(id, error));
     }
 
@@ -149,7 +174,9 @@ impl Links {
             _ => {}
         }
         for Token(id) in ready.iter().map(|event| event.token()) {
-            if let Some(Err(error)) = self.links.get_mut(&id).map(|link| link.advance(id, &mut self.events)) {
+            if let Some(Err(error)) =
+                self.links.get_mut(&id).map(|link| link.advance(id, self.max_buffer_bytes, &mut self.events))
+            {
                 self.fail(id, error);
             }
         }
@@ -168,7 +195,7 @@ impl Links {
 }
 
 impl Link {
-    fn advance(&mut self, id: LinkId, events: &mut Vec<Event>) -> io::Result<()> {
+    fn advance(&mut self, id: LinkId, max_bytes: usize, events: &mut Vec<Event>) -> io::Result<()> {
         if !self.is_open {
             self.socket.take_error()?.map_or(Ok(()), Err)?;
             match self.socket.peer_addr() {
@@ -178,13 +205,13 @@ impl Link {
             events.push(Event::Opened { link: id, local: self.socket.local_addr()?.ip().to_canonical() });
         }
         let held = self.input.len();
-        until_blocked(self.fill())?;
+        until_blocked(self.fill(max_bytes))?;
         events.extend((self.input.len() > held).then_some(Event::Received(id)));
         self.flush()
     }
 
     /// Ends only with an error.
-    fn fill(&mut self) -> io::Result<()> {
+    fn fill(&mut self, max_bytes: usize) -> io::Result<()> {
         let mut piece = [0; 16 * 1024];
         loop {
             let count = match &mut self.tls {
@@ -199,7 +226,7 @@ impl Link {
             if count == 0 {
                 return Err(ErrorKind::UnexpectedEof.into());
             }
-            within_limit(&self.input)?;
+            within_limit(&self.input, max_bytes)?;
         }
     }
 
@@ -222,6 +249,6 @@ fn until_blocked(outcome: io::Result<()>) -> io::Result<()> {
     outcome.or_else(|error| if error.kind() == ErrorKind::WouldBlock { Ok(()) } else { Err(error) })
 }
 
-fn within_limit(buffer: &[u8]) -> io::Result<()> {
-    if buffer.len() > MAX_BUFFER_BYTES { Err(io::Error::other("its buffer is full")) } else { Ok(()) }
+fn within_limit(buffer: &[u8], max_bytes: usize) -> io::Result<()> {
+    if buffer.len() > max_bytes { Err(io::Error::other("its buffer is full")) } else { Ok(()) }
 }

@@ -4,6 +4,7 @@ mod acceptor;
 mod allocator;
 mod args;
 mod background;
+mod bus;
 mod control;
 mod cores;
 mod crash;
@@ -30,6 +31,7 @@ use slotwise_config::{Config, MAX_SHARDS};
 use tracing::{info, warn};
 
 use crate::acceptor::{Accepted, Acceptor, Role};
+use crate::bus::Bus;
 use crate::cores::Cores;
 use crate::host::{START, Start};
 use crate::metrics::Metrics;
@@ -87,11 +89,13 @@ fn serve(mut config: Config) -> io::Result<()> {
     let pid_file = daemon::write_pid_file(&config);
     let (shards, has_metrics) = (config.shards, config.metrics_port != 0);
     let sentinel_config = config.sentinel.is_some().then(|| config.clone());
+    let node = config.cluster_enabled.then(|| bus::load(&mut config)).transpose()?;
     let cores = Cores::start(config, control.clone()).map_err(because("Cannot start the cores"))?;
     cores.load_users().map_err(because("Cannot load the users"))?;
     if let Some(config) = sentinel_config {
         sentinel::start(config, cores.engine(), control.clone())?;
     }
+    let bus = node.map(|node| Bus::start(node, cores.engine(), control.clone())).transpose()?;
     let metrics = has_metrics.then(|| Metrics::start(cores.engine())).transpose();
     let metrics = metrics.map_err(because("Cannot serve metrics"))?;
     START.get_or_init(|| Start { allocated_bytes: allocator::usage().0, has_systemd: systemd.is_some() });
@@ -108,10 +112,9 @@ fn serve(mut config: Config) -> io::Result<()> {
         _ = done.send(());
     })?;
     _ = quick_load.recv_timeout(QUICK_LOAD);
-    let adopt = |connection: Accepted| match &metrics {
-        Some(metrics) if connection.role == Role::Metrics => {
-            metrics.adopt(connection.socket, connection.peer)
-        }
+    let adopt = |connection: Accepted| match (connection.role, &metrics, &bus) {
+        (Role::Metrics, Some(metrics), _) => metrics.adopt(connection.socket, connection.peer),
+        (Role::Bus, _, Some(bus)) => bus.adopt(connection),
         _ => cores.adopt(connection),
     };
     let outcome = acceptor.run(adopt, || cores.request_shutdown());

@@ -85,6 +85,9 @@ impl Launch {
         command.args(&self.program[1..]).current_dir(dir).args(["--port", &port.to_string()]);
         for (name, values) in &self.settings {
             command.arg(format!("--{name}")).args(values);
+            if name == "cluster-enabled" {
+                command.args(["--cluster-port", &(port + crate::membership::BUS_PORT_OFFSET).to_string()]);
+            }
         }
         command
     }

@@ -10,11 +10,14 @@
 //! To hand over without loss, a primary
 //! holds its pause and raises the [fence](crate::fence); its offset is final in a job that runs after that is passed.
 
+mod membership;
 mod routing;
 mod strays;
 
 use std::sync::{Arc, Mutex};
 
+pub use membership::{BusHost, cluster_settings, primary_address};
+pub(crate) use membership::{NOT_IN_A_CLUSTER, occupied_slots};
 pub(crate) use routing::{Manner, Slots, claim_of, count_keys, find_slot};
 use slotwise_cluster::SlotMap;
 use slotwise_config::Config;
@@ -32,6 +35,7 @@ pub(crate) struct Cluster {
     slots: Mutex<Option<Arc<Slots>>>,
     /// That of those slots, or 0.
     pub version: std::sync::atomic::AtomicU64,
+    membership: std::sync::OnceLock<membership::Membership>,
     /// For each shard.
     pub strays: Box<[Strays]>,
 }
@@ -41,6 +45,7 @@ impl Cluster {
         Cluster {
             slots: Mutex::new(config.cluster_enabled.then(|| Arc::new(Slots::new(SlotMap::default(), 1)))),
             version: u64::from(config.cluster_enabled).into(),
+            membership: Default::default(),
             strays: (0..config.shards).map(|_| Strays::default()).collect(),
         }
     }

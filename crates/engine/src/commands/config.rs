@@ -107,6 +107,7 @@ pub(crate) fn user_edits(engine: &Engine, written: &Config) -> Result<Vec<UserEd
 fn resetstat(call: &mut Call, _: &mut Args) -> Outcome {
     call.db.held().for_each(|shard| shard.stats = Stats { changes: shard.stats.changes, ..Stats::default() });
     call.engine.reset_stats();
+    call.engine.with_cluster(slotwise_cluster::Cluster::reset_stats);
     call.reply.ok();
     Ok(())
 }

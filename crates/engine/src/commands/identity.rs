@@ -5,10 +5,10 @@ use crate::Engine;
 #[derive(Hash)]
 pub(super) enum Identity {
     Run,
-    /// The cluster node that a shard's port appears to be.
-    Node(usize),
+    /// The cluster node that a standalone server appears to be, on its shards' ports.
+    Node,
     /// What a cluster calls a shard: a primary with its replicas.
-    NodeGroup(usize),
+    NodeGroup,
 }
 
 impl Identity {

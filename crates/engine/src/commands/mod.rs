@@ -3,6 +3,8 @@
 mod acl;
 mod clients;
 mod cluster;
+mod cluster_admin;
+mod cluster_view;
 mod command;
 mod config;
 mod connection;
@@ -61,6 +63,7 @@ pub(crate) const FAMILIES: &[Family] = &[
     // One line each.
     acl::FAMILY,
     cluster::FAMILY,
+    cluster_admin::FAMILY,
     command::FAMILY,
     config::FAMILY,
     connection::FAMILY,

@@ -1,5 +1,6 @@
 //! Publishing and subscribing.
 
+use slotwise_cluster::Audience;
 use slotwise_commands::table::{KeySpec, Reach};
 use slotwise_commands::{Args, Context, Error, Outcome, reply_text};
 use slotwise_resp::{Case, glob_match};
@@ -102,6 +103,10 @@ fn publish(cx: &mut Context, engine: &Engine, args: &mut Args, topic: Topic) -> 
         });
     }
     let (channel, message) = (args.bytes()?, args.text()?);
+    if cx.db.settings().cluster_enabled {
+        let audience = if topic == Topic::Channel { Audience::Cluster } else { Audience::Shard };
+        engine.publish_on_bus(audience, channel, message.bytes);
+    }
     let count = match engine.sentinel.service.get() {
         Some(sentinel) => sentinel.publish(channel, message.bytes).map(|()| 1).map_err(Error::new)?,
         None => push::publish(engine, &mut cx.db, topic, channel, message),

@@ -29,6 +29,8 @@ pub(crate) enum Job {
     BeginTransfer(Form),
     Install(Box<Arrived>),
     InstallSlots(Box<slotwise_cluster::SlotMap>),
+    /// See [`Engine::settle_membership`].
+    Membership,
     /// See [`Engine::settle_replication`].
     Replication,
     ShutDown,
@@ -84,6 +86,7 @@ pub(crate) fn run_jobs(engine: &Engine, db: &mut Keyspace, place: u64, through_r
             Job::BeginTransfer(form) => engine.begin_transfer(db, form, place, through_round),
             Job::Install(arrived) => engine.install(db, arrived, place),
             Job::InstallSlots(map) => engine.install_slots(db, *map),
+            Job::Membership => engine.settle_membership(db, place),
             Job::Replication => engine.settle_replication(db, place),
             // A second signal does not wait for replicas.
             Job::ShutDown if !engine.is_shutting_down() && begin_shutdown(engine, Stop::default()) => {}

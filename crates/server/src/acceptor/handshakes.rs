@@ -30,6 +30,7 @@ pub struct Handshakes {
 }
 
 struct Handshake {
+    role: Role,
     stream: TcpStream,
     peer: SocketAddr,
     local: Option<SocketAddr>,
@@ -48,7 +49,7 @@ impl Handshakes {
 
     pub fn begin(&mut self, accepted: Accepted, config: &Arc<ServerConfig>, registry: &Registry) {
         // TCP gives no address for a peer that has already gone.
-        let Accepted { socket, peer: Some(peer), local, .. } = accepted else { return };
+        let Accepted { socket, peer: Some(peer), local, role, .. } = accepted else { return };
         let (mut stream, token) = (TcpStream::from(socket), Token(FIRST_TOKEN + self.begun));
         self.begun += 1;
         let registered = registry.register(&mut stream, token, Interest::READABLE | Interest::WRITABLE);
@@ -56,8 +57,10 @@ impl Handshakes {
             ServerConnection::new(config.clone()).map(Connection::from).map_err(io::Error::other)
         }) {
             Ok(tls) => {
-                self.pending
-                    .insert(token, Handshake { stream, peer, local, tls: tls.into(), since: Instant::now() });
+                self.pending.insert(
+                    token,
+                    Handshake { stream, peer, local, role, tls: tls.into(), since: Instant::now() },
+                );
             }
             Err(error) => report(peer, &error),
         }
@@ -74,14 +77,8 @@ impl Handshakes {
             let Some(mut handshake) = self.pending.remove(&token) else { continue };
             match handshake.step().and_then(|()| registry.deregister(&mut handshake.stream)) {
                 Ok(()) => {
-                    let Handshake { stream, peer, local, tls, .. } = handshake;
-                    adopt(Accepted {
-                        socket: stream.into(),
-                        peer: Some(peer),
-                        local,
-                        role: Role::Tls,
-                        tls: Some(tls),
-                    });
+                    let Handshake { stream, peer, local, role, tls, .. } = handshake;
+                    adopt(Accepted { socket: stream.into(), peer: Some(peer), local, role, tls: Some(tls) });
                 }
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
                     _ = self.pending.insert(token, handshake)

@@ -41,6 +41,7 @@ pub enum Role {
     Shard(usize),
     Tls,
     Metrics,
+    Bus,
 }
 
 impl Role {

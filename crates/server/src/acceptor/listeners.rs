@@ -112,6 +112,7 @@ impl fmt::Display for Listeners {
             Role::Main => Some(format!("tcp {address}")),
             Role::Tls => Some(format!("tls {address}")),
             Role::Metrics => Some(format!("metrics {address}")),
+            Role::Bus => Some(format!("cluster bus {address}")),
             Role::Shard(_) => None,
         };
         let mut parts: Vec<_> = self.tcp.iter().filter_map(describe).collect();
@@ -196,6 +197,11 @@ fn ports(config: &Config) -> io::Result<Vec<(u16, Role)>> {
         return Err(io::Error::other(format!("metrics-port {port} is also port, tls-port or a shard port")));
     }
     ports.extend((config.metrics_port != 0).then_some((config.metrics_port, Role::Metrics)));
+    if config.cluster_enabled {
+        let is_free = |bus: &u16| ports.iter().all(|(port, _)| port != bus);
+        let advice = "The cluster bus's port is over 65535 or is another of this server's: set cluster-port";
+        ports.push((config.bus_port().filter(is_free).ok_or(io::Error::other(advice))?, Role::Bus));
+    }
     Ok(ports)
 }
 

@@ -31,11 +31,23 @@ pub struct Sides {
     pub incoming: Option<Arc<ServerConfig>>,
     /// None while `tls-replication` and `tls-cluster` are off.
     pub outgoing: Option<Arc<ClientConfig>>,
+    /// None while `tls-cluster` is off.
+    pub incoming_bus: Option<Arc<ServerConfig>>,
 }
 
 /// Errors never quote a file's contents, which may be a key.
 pub fn load(config: &Config) -> Loaded<Sides> {
-    Ok(Sides { incoming: load_incoming(config)?, outgoing: outgoing::load(config)? })
+    // The bus has no passwords, so it asks for a certificate whatever clients are asked for.
+    let bus = Config {
+        tls_port: config.bus_port().filter(|_| config.tls_cluster && config.cluster_enabled).unwrap_or(0),
+        tls_auth_clients: ClientCertificates::Required,
+        ..config.clone()
+    };
+    Ok(Sides {
+        incoming: load_incoming(config)?,
+        outgoing: outgoing::load(config)?,
+        incoming_bus: load_incoming(&bus)?,
+    })
 }
 
 fn load_incoming(config: &Config) -> Loaded<Option<Arc<ServerConfig>>> {

@@ -47,6 +47,7 @@ mod sets;
 mod shard_ports;
 mod shutdown;
 mod sizes;
+mod slot_stats;
 mod snapshots;
 mod sort;
 mod sorted_sets;

@@ -87,6 +87,11 @@ impl SlotMap {
         self.owners[usize::from(slot)] == Some(0)
     }
 
+    /// Whether the slot is this node's, or on a replica its primary's.
+    pub fn covers(&self, slot: u16) -> bool {
+        self.owners[usize::from(slot)] == Some(self.primary.unwrap_or(0))
+    }
+
     /// Whether this node has the slot's keys, or some of them, by right.
     pub fn keeps(&self, slot: u16) -> bool {
         let owner = self.owners[usize::from(slot)];

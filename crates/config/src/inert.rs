@@ -111,7 +111,6 @@ pub static INERT_SETTINGS: &[InertGroup] = groups! {
         Text: "cluster-announce-client-ipv4" = "",
             "cluster-announce-client-ipv6" = "", "availability-zone" = "",
             "cluster-config-save-behavior" = "sync", "slot-migration-max-failover-repl-bytes" = "0";
-        Words: "cluster-slot-stats-enabled" = "no";
     }
     "TLS uses unencrypted keys and elliptic curves." {
         Text: "tls-dh-params-file" = "";

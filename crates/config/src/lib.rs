@@ -14,6 +14,7 @@ mod policy;
 mod rewrite;
 mod setting;
 mod share;
+mod slot_metrics;
 mod table;
 
 pub use address::{Address, is_host};
@@ -31,6 +32,7 @@ pub use policy::{Criterion, Victims};
 pub use rewrite::{Adaptation, UserEdit, replace_file};
 pub use setting::{Change, Setting};
 pub use share::Share;
+pub use slot_metrics::SlotMetrics;
 pub use table::{BUS_PORT_DISTANCE, Config, MAX_SHARDS, SETTINGS, all_settings, is_secret};
 
 /// The system's words for an error, as Redis quotes them: without Rust's "(os error 2)".

@@ -10,6 +10,7 @@ use crate::output_limits::{ByClass, OutputLimits};
 use crate::percentiles::{Numbers, Percentiles};
 use crate::setting::{Change, Setting, settings};
 use crate::share::{MemoryOrPercent, Share};
+use crate::slot_metrics::{MetricNames, SlotMetrics};
 
 pub const MAX_SHARDS: usize = 1024;
 
@@ -274,6 +275,8 @@ settings! {
     "cluster-announce-human-nodename" => cluster_announce_human_nodename: String = String::new(), Label(255), Live;
     /// How redirections and CLUSTER SLOTS name a node.
     "cluster-preferred-endpoint-type" => cluster_preferred_endpoint_type: crate::EndpointType = crate::EndpointType::Ip, OneOf, Live;
+    /// What CLUSTER SLOT-STATS measures besides keys: time (`cpu`), traffic (`net`) or both (`yes`). `mem` has no effect.
+    "cluster-slot-stats-enabled" => slot_metrics: SlotMetrics = SlotMetrics::default(), MetricNames, Live;
     /// Serve reads of this node's slots while the cluster is down.
     "cluster-allow-reads-when-down" => cluster_allow_reads_when_down: bool = false, YesNo, Live;
     /// And shard channels.

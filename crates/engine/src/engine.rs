@@ -192,6 +192,7 @@ impl Engine {
         self.cores.iter().for_each(|core| core.cycles.reset());
         self.replication.feed().source.sync_counts = [0; 3];
         self.memory.discarded.freed_values.store(0, Ordering::Relaxed);
+        self.observers.slot_costs.reset_where(|_| true);
         *lock(&self.observers.errors) = Default::default();
         lock(&self.observers.slow_log).totals = Default::default();
         let of_cores = self.cores.iter().flat_map(|core| {

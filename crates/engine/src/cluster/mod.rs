@@ -85,6 +85,7 @@ impl Engine {
                     .for_each(|&listener| Parcel::Unsubscription(listener, channel.clone()).send(db));
             }
         }
+        self.observers.slot_costs.reset_where(|slot| old.map.covers(slot) != new.map.covers(slot));
         self.find_strays(db, &old.map, &new.map);
     }
 }

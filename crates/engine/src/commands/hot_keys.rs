@@ -36,9 +36,17 @@ pub(super) const FAMILY: Family = Family::new("server", "", &[
     Command::help("hotkeys|help", "8.6.1"),
 ]);
 
-fn within(args: &mut Args, range: RangeInclusive<usize>, message: &'static str) -> Result<usize, Error> {
+pub(super) fn within(
+    args: &mut Args,
+    range: RangeInclusive<usize>,
+    message: &'static str,
+) -> Result<usize, Error> {
     let number = args.at_least(*range.start(), Error::new(message))?;
     if range.contains(&number) { Ok(number) } else { Err(Error::new(message)) }
+}
+
+pub(super) fn slot_number(args: &mut Args) -> Result<u16, Error> {
+    Ok(within(args, 0..=SLOT_COUNT - 1, "ERR Invalid or out of range slot")? as u16)
 }
 
 /// As in Redis, an unknown metric beside a known one is passed over.
@@ -64,14 +72,18 @@ fn metrics(args: &mut Args) -> Result<Vec<Metric>, Error> {
     Ok(metrics)
 }
 
-fn slots(args: &mut Args) -> Result<BTreeSet<u16>, Error> {
+fn slots(engine: &Engine, args: &mut Args) -> Result<BTreeSet<u16>, Error> {
     let count = within(args, 1..=SLOT_COUNT, "ERR SLOTS count must be between 1 and 16384")?;
     if args.len() < count {
         return Err(Error::new("ERR not enough slot numbers provided"));
     }
-    let mut slots = BTreeSet::new();
+    let (mut slots, cluster) = (BTreeSet::new(), engine.cluster.slots());
     for _ in 0..count {
-        if !slots.insert(within(args, 0..=SLOT_COUNT - 1, "ERR Invalid or out of range slot")? as u16) {
+        let slot = slot_number(args)?;
+        if cluster.as_ref().is_some_and(|cluster| !cluster.map.covers(slot)) {
+            return Err(format!("ERR slot {slot} not handled by this node").into());
+        }
+        if !slots.insert(slot) {
             return Err(Error::new("ERR duplicate slot number"));
         }
     }
@@ -100,7 +112,7 @@ fn start(Call { engine, reply, db, .. }: &mut Call, args: &mut Args) -> Outcome 
         } else if plan.slots.is_some() {
             return Err(Error::new("ERR SLOTS parameter already specified"));
         } else {
-            plan.slots = Some(slots(args)?);
+            plan.slots = Some(slots(engine, args)?);
         }
     }
     args.finish()?;
@@ -130,8 +142,12 @@ fn reset(Call { engine, reply, .. }: &mut Call, _: &mut Args) -> Outcome {
 }
 
 /// Each run of slots is its first and its last, or just the one.
-fn reply_slots(reply: &mut Reply, selected: Option<&BTreeSet<u16>>) {
-    let is_selected = |&slot: &usize| selected.is_none_or(|slots| slots.contains(&(slot as u16)));
+fn reply_slots(reply: &mut Reply, engine: &Engine, selected: Option<&BTreeSet<u16>>) {
+    let cluster = engine.cluster.slots();
+    let is_selected = |&slot: &usize| match selected {
+        Some(slots) => slots.contains(&(slot as u16)),
+        None => cluster.as_ref().is_none_or(|cluster| cluster.map.covers(slot as u16)),
+    };
     let slots: Vec<_> = (0..SLOT_COUNT).filter(is_selected).collect();
     let runs = slots.chunk_by(|slot, next| slot + 1 == *next);
     reply.array(runs.clone().count());
@@ -177,7 +193,7 @@ fn report(Call { engine, reply, .. }: &mut Call, _: &mut Args) -> Outcome {
     reply.bulk("sample-ratio");
     reply.integer(plan.sample_ratio.into());
     reply.bulk("selected-slots");
-    reply_slots(reply, plan.slots.as_ref());
+    reply_slots(reply, engine, plan.slots.as_ref());
     for &(_, name, figure) in figures {
         reply.bulk(name);
         reply.unsigned(figure);

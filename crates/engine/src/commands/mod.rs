@@ -26,6 +26,7 @@ mod replicas;
 mod scripting;
 mod sentinel;
 mod server;
+mod slot_stats;
 mod tracking;
 
 use slotwise_commands::{Args, Outcome, Wait, table};
@@ -76,6 +77,7 @@ pub(crate) const FAMILIES: &[Family] = &[
     modules::FAMILY,
     observe::FAMILY,
     persistence::FAMILY,
+    slot_stats::FAMILY,
     pubsub::FAMILY,
     replicas::FAMILY,
     scripting::FAMILY,

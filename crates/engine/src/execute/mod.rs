@@ -136,6 +136,7 @@ impl Runner<Box<Shard>, Work> for Executor<'_> {
             more_to_expire,
             is_observed: false,
             survey: None,
+            is_metered: false,
             is_stale: work.relay.is_none() && work.logins.are_stale(self.engine),
             doubts_slots: work.doubts_slots(self.engine),
             recheck: Default::default(),

@@ -13,7 +13,7 @@ use slotwise_store::{Place, Prefetch, Probe};
 use super::command::{conclude, run_command};
 use super::excess::NOTABLE_BYTES;
 use crate::observe::hot_keys::{Survey, request_bytes};
-use crate::observe::{Mishap, Tallies};
+use crate::observe::{Mishap, SlotCosts, Tallies};
 use crate::recheck::Recheck;
 use crate::registry::{Control, Registered, Run};
 use crate::round::{Action, Step, Work, lock, widen};
@@ -30,9 +30,11 @@ pub(super) struct PartRun<'a> {
     pub cx: Context<'a>,
     pub scripts: (&'a mut Interpreter, &'a mut dyn FnMut()),
     pub more_to_expire: &'a mut bool,
-    /// There is a monitor or a survey, so no command takes the short way.
+    /// There is a monitor, or commands are metered, so no command takes the short way.
     pub is_observed: bool,
     pub survey: Option<Arc<Survey>>,
+    /// Each command on keys is measured by itself, for a survey or for its slot.
+    pub is_metered: bool,
     /// The users have changed since some request of the round was taken in.
     pub is_stale: bool,
     /// See [`Work::doubts_slots`].
@@ -129,17 +131,26 @@ impl PartRun<'_> {
     #[inline]
     fn find_observers(&mut self) {
         self.survey = self.engine.observers.hot_keys.running(&*self.engine.host);
-        self.is_observed = self.survey.is_some() || self.engine.observers.monitors.are_present();
+        self.is_metered = self.survey.is_some() || SlotCosts::are_wanted(self.cx.db.settings());
+        self.is_observed = self.is_metered || self.engine.observers.monitors.are_present();
     }
 
     #[cold]
-    fn surveyed_command(&mut self, command: &'static Registered, step: &Step) {
+    fn metered_command(&mut self, command: &'static Registered, step: &Step) {
         let host = &*self.engine.host;
         let (began, replied) = (host.uptime(), self.cx.reply.len());
         self.command(command, step);
+        let (work, config) = (self.work, self.cx.db.settings());
+        let (bytes_in, bytes_out) =
+            (request_bytes(work, step, command.name_len), self.cx.reply.len() - replied);
+        if SlotCosts::are_wanted(config) {
+            let (slot, took) = (work.keys[step.keys.start as usize].address.slot(), host.uptime() - began);
+            // A primary is sent no replies.
+            let sent = if work.relay.is_some() { 0 } else { bytes_out };
+            self.engine.observers.slot_costs.charge(slot, config.slot_metrics, took, bytes_in, sent);
+        }
         if let Some(survey) = &self.survey {
-            let bytes = request_bytes(self.work, step, command.name_len) + self.cx.reply.len() - replied;
-            survey.charge(host, self.work, step, began, bytes);
+            survey.charge(host, work, step, began, bytes_in + bytes_out);
         }
     }
 
@@ -327,8 +338,8 @@ impl PartRun<'_> {
         let key = || self.work.args("", step).key().expect("a watch names its key");
         match step.action {
             _ if self.skip > 0 => self.skip -= 1,
-            Action::Command(command) if self.survey.is_some() && !step.keys.is_empty() => {
-                self.surveyed_command(command, step);
+            Action::Command(command) if self.is_metered && !step.keys.is_empty() => {
+                self.metered_command(command, step);
             }
             Action::Command(command) => self.command(command, step),
             Action::Mention(command) if self.is_observed => self.show_to_monitors(command, step),

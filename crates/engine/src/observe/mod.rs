@@ -2,6 +2,7 @@
 
 pub(crate) mod hot_keys;
 mod monitors;
+mod slot_costs;
 mod slow;
 mod tally;
 
@@ -9,6 +10,7 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 pub(crate) use monitors::Monitors;
+pub(crate) use slot_costs::{Cost, SlotCosts};
 use slotwise_commands::Args;
 use slotwise_config::Config;
 pub(crate) use slow::{History, SlowLog, Spikes};
@@ -30,6 +32,7 @@ pub(crate) struct Observers {
     pub spikes: Mutex<Spikes>,
     pub monitors: Monitors,
     pub hot_keys: hot_keys::HotKeys,
+    pub slot_costs: SlotCosts,
     pub errors: Mutex<Errors>,
 }
 

@@ -112,3 +112,74 @@ fn waiters_and_subscribers_are_sent_after_their_slot() {
     assert_eq!([replies(server, waiter), replies(server, stayer)], [MOVED, ""]);
     assert_eq!(replies(server, listener), "[sunsubscribe foo 1]; [smessage bar hello]");
 }
+
+#[test]
+fn slots_are_listed_and_ranked_by_their_keys() {
+    let server = &mut node();
+    let client = server.connect();
+    check(server, client, "MSET foo 1 {foo}b 1; SET bar 1", "OK; OK");
+    for (options, expected) in [
+        ("SLOTSRANGE 12181 12182", "[[12181 [key-count 0]] [12182 [key-count 2]]]"),
+        ("ORDERBY key-count LIMIT 3", "[[12182 [key-count 2]] [5061 [key-count 1]] [0 [key-count 0]]]"),
+        ("orderby KEY-COUNT asc limit 2", "[[0 [key-count 0]] [1 [key-count 0]]]"),
+        ("SLOTSRANGE 5 1", "-ERR Start slot number 5 is greater than end slot number 1"),
+        ("SLOTSRANGE 1 16384", "-ERR Invalid or out of range slot"),
+        (
+            "SLOTSRANGE 1",
+            "-ERR unknown subcommand or wrong number of arguments for 'slot-stats'. Try CLUSTER HELP.",
+        ),
+        ("ORDERBY cpu-usec", "-ERR Unrecognized sort metric for ORDERBY."),
+        ("ORDERBY key-count LIMIT", "-ERR syntax error"),
+        (
+            "ORDERBY key-count LIMIT 0",
+            "-ERR Limit has to lie in between 1 and 16384 (maximum number of slots).",
+        ),
+        ("ORDERBY key-count ASC DESC", "-ERR Multiple filters of the same type are disallowed."),
+    ] {
+        check(server, client, &format!("CLUSTER SLOT-STATS {options}"), expected);
+    }
+    send(server, client, "CLUSTER SLOT-STATS ORDERBY key-count");
+    assert_eq!(replies(server, client).matches("key-count").count(), 16);
+    install(server, map(1, None));
+    check(server, client, "CLUSTER SLOT-STATS SLOTSRANGE 12181 12182", "[[12181 [key-count 0]]]");
+    install(server, SlotMap { primary: Some(1), ..map(1, None) });
+    check(server, client, "CLUSTER SLOT-STATS SLOTSRANGE 12181 12182", "[[12182 [key-count 0]]]");
+}
+
+#[test]
+fn a_slots_traffic_is_counted_while_asked_for_and_while_it_stays() {
+    let server = &mut node();
+    let client = server.connect();
+    let check_bytes = |server: &mut Server, keys: u32, bytes_in: u32, bytes_out: u32| {
+        let figures = format!("key-count {keys} network-bytes-in {bytes_in} network-bytes-out {bytes_out}");
+        check(server, client, "CLUSTER SLOT-STATS SLOTSRANGE 12182 12182", &format!("[[12182 [{figures}]]]"));
+    };
+    check(server, client, "GET foo; CONFIG SET cluster-slot-stats-enabled net", "nil; OK");
+    check(server, client, "SET foo bar; GET foo; MGET foo foo; GET bar", "OK; bar; [bar bar]; nil");
+    check_bytes(server, 1, 31 + 22 + 32, 5 + 9 + 22);
+    check(server, client, "CONFIG RESETSTAT; GET foo", "OK; bar");
+    install(server, map(0, Some(Motion::Migrating(1))));
+    check_bytes(server, 1, 22, 9);
+    install(server, map(1, None));
+    install(server, map(0, None));
+    check_bytes(server, 0, 0, 0);
+}
+
+#[test]
+fn hot_keys_are_sought_in_the_nodes_own_slots() {
+    let server = &mut node();
+    let client = server.connect();
+    install(server, map(1, None));
+    check(
+        server,
+        client,
+        "HOTKEYS START METRICS 1 NET SLOTS 1 12182",
+        "-ERR slot 12182 not handled by this node",
+    );
+    for (option, slots) in [("", "[[0 12181] [12183 16383]]"), (" SLOTS 1 5061", "[[5061]]")] {
+        let survey = format!("HOTKEYS START METRICS 1 NET{option}; GET bar; HOTKEYS STOP; HOTKEYS GET");
+        send(server, client, &survey);
+        let report = replies(server, client);
+        assert!(report.contains(slots) && report.ends_with("by-net-bytes [bar 27]]]"), "{report}");
+    }
+}

@@ -56,6 +56,22 @@ fn a_table_agrees_with_a_map_as_it_grows_and_shrinks() {
     }
 }
 
+/// A migration asks for a slot's first keys again and again.
+#[test]
+fn the_first_keys_stay_near_as_a_slot_empties_from_the_front() {
+    let (mut db, slot) = (Db::default(), crate::slot_of(b"tag"));
+    (0..SCALE * 5).for_each(|number| put(&mut db, format!("{{tag}}:{number}").as_bytes(), None));
+    while db.slot_len(slot) > 0 {
+        let (mut cursor, mut seen, mut steps) = (Cursor::at_slot(slot.into()), Vec::new(), 0);
+        while seen.is_empty() {
+            (cursor, steps) = (scan_step(&db, cursor, &mut seen), steps + 1);
+        }
+        // One segment's buckets, and an empty segment for each level of the directory.
+        assert!(steps <= 64 + 23, "{steps} steps with {} keys left", db.slot_len(slot));
+        seen.iter().for_each(|name| assert!(remove(&mut db, name)));
+    }
+}
+
 #[test]
 fn a_scan_returns_every_stable_key_while_the_table_resizes() {
     let (mut db, stable) = (Db::default(), SCALE / 40);

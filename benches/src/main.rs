@@ -1,6 +1,7 @@
 //! Measures RESP servers, alone or side by side.
 
 mod batch;
+mod cluster;
 mod fanout;
 mod load;
 mod measure;

@@ -8,8 +8,9 @@ use std::time::Duration;
 
 use slotwise_testkit::{Client, Frame, Launch, Server, allowed_cpus, on_cpus, show};
 
+use crate::cluster::{claim_all_slots, move_slot};
 use crate::load::Measurement;
-use crate::report::Figure;
+use crate::report::{Figure, median};
 use crate::suites::{Case, Kind, Suite};
 
 /// Lets a server finish resizing and return its buffers before its memory is read.
@@ -81,15 +82,33 @@ pub fn side_by_side(
     let (server_cpus, load_cpus) = match suite.kind {
         Kind::Machine => (&cpus[..], &cpus[..]),
         Kind::Memory => (&cpus[..1], &cpus[..]),
-        Kind::OneCore if cpus.len() < 2 => return Err(io::Error::other("this suite needs two CPUs")),
-        Kind::OneCore => cpus.split_at(1),
+        Kind::OneCore | Kind::Cluster if cpus.len() < 2 => {
+            return Err(io::Error::other("this suite needs two CPUs"));
+        }
+        Kind::OneCore | Kind::Cluster => cpus.split_at(1),
     };
     let start = |contender: &Contender| {
         let own = case.own_settings.iter().filter(|_| contender.name == all[0].name);
         let settings = suite.settings.iter().chain(case.settings).chain(own);
         settings.fold(contender.launch.clone(), |launch, (name, value)| launch.set(name, value)).start()
     };
-    let mut servers: Vec<Server> = on_cpus(server_cpus, || all.iter().map(start).collect());
+    let start_all = || {
+        let servers: Vec<Server> = on_cpus(server_cpus, || all.iter().map(start).collect());
+        servers.iter().filter(|_| suite.kind == Kind::Cluster).for_each(claim_all_slots);
+        servers
+    };
+    if let Some(batch_keys) = case.migration_batch {
+        let mut times = vec![Vec::new(); all.len()];
+        for _ in 0..effort.runs {
+            for ((contender, source), times) in all.iter().zip(start_all()).zip(&mut times) {
+                times.push(on_cpus(load_cpus, || {
+                    move_slot(&source, &start(contender), case.load, batch_keys)
+                })?);
+            }
+        }
+        return Ok(times.into_iter().map(|times| Figure::Millis(median(times))).collect());
+    }
+    let mut servers = start_all();
     if let Some(cost) = case.cost {
         return servers.iter_mut().map(|server| cost.measure(server, case.load, effort.runs)).collect();
     }

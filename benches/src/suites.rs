@@ -25,6 +25,8 @@ impl Suite {
 pub enum Kind {
     /// Speed, with the server on one CPU and the load on another.
     OneCore,
+    /// As on one core, with the server owning every slot of a cluster.
+    Cluster,
     /// Speed, with the server and the load sharing every CPU.
     Machine,
     /// Growth of resident memory for each number of the load's range.
@@ -42,14 +44,25 @@ pub struct Case {
     /// Reported in place of the load's speed.
     pub cost: Option<Cost>,
     pub trial: Option<Trial>,
+    /// The load's keys are moved to another node, this many at a time.
+    pub migration_batch: Option<usize>,
 }
 
 pub const fn case(name: &'static str, load: Load) -> Case {
-    Case { name, load, fill: None, settings: &[], own_settings: &[], cost: None, trial: None }
+    Case {
+        name,
+        load,
+        fill: None,
+        settings: &[],
+        own_settings: &[],
+        cost: None,
+        trial: None,
+        migration_batch: None,
+    }
 }
 
 impl Case {
-    const fn with(self, settings: &'static [(&'static str, &'static str)]) -> Case {
+    pub const fn with(self, settings: &'static [(&'static str, &'static str)]) -> Case {
         Case { settings, ..self }
     }
 
@@ -148,6 +161,7 @@ pub const SUITES: &[Suite] = &[
     },
     crate::varied::VARIED,
     crate::varied::LATENCY,
+    crate::cluster::CLUSTER,
     Suite {
         name: "machine",
         about: "Strings, on every core",

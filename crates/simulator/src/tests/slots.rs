@@ -183,3 +183,16 @@ fn hot_keys_are_sought_in_the_nodes_own_slots() {
         assert!(report.contains(slots) && report.ends_with("by-net-bytes [bar 27]]]"), "{report}");
     }
 }
+
+#[test]
+fn the_commands_that_move_keys_need_no_asking() {
+    let server = &mut node();
+    let client = server.connect();
+    install(server, map(0, Some(Motion::Migrating(1))));
+    check(server, client, "MIGRATE other 7001 foo 0 1", "NOKEY");
+    install(server, map(1, Some(Motion::Importing(1))));
+    let damaged = "-ERR DUMP payload version or checksum are wrong";
+    check(server, client, "RESTORE foo 0 x; RESTORE-ASKING foo 0 x", &format!("{MOVED}; {damaged}"));
+    install(server, map(1, None));
+    check(server, client, "MIGRATE other 7001 foo 0 1; RESTORE-ASKING foo 0 x", &format!("{MOVED}; {MOVED}"));
+}

@@ -135,7 +135,7 @@ fn read_answers(link: impl Read, opening_count: usize, key_count: usize) -> Rece
 }
 
 /// Nothing but OK is a confirmation, so a target that speaks another protocol makes no key vanish.
-fn read_answer<'a>(link: impl BufRead, line: &'a mut Vec<u8>) -> io::Result<Result<(), &'a [u8]>> {
+fn read_answer(link: impl BufRead, line: &mut Vec<u8>) -> io::Result<Result<(), &[u8]>> {
     line.clear();
     link.take(MAX_ANSWER_BYTES).read_until(b'\n', line)?;
     match &line[..] {

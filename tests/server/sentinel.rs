@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use slotwise_testkit::{Deployment, Launch, Server, show, wait_until};
 use tempfile::TempDir;
@@ -39,6 +39,11 @@ fn watching(primary: &Server, more: &str) -> File {
     File::new(&format!("sentinel monitor main 127.0.0.1 {} 2\n{more}", primary.port()))
 }
 
+fn write_script(path: &Path, body: &str) {
+    fs::write(path, format!("#!/bin/sh\n{body}\n")).unwrap();
+    fs::set_permissions(path, fs::Permissions::from_mode(0o700)).unwrap();
+}
+
 fn await_reply(server: &Server, line: &str, part: &str) {
     wait_until(part, || server.client().try_call(line).is_ok_and(|reply| show(&reply).contains(part)));
 }
@@ -62,8 +67,7 @@ fn a_failover_on_request_runs_the_script() {
     let mut deployment = Deployment::start(&data_server(), &[slotwise()]);
     let (file, [old, new]) = (deployment.sentinel_file(0), [0, 2].map(|at| deployment.servers[at].port()));
     let script = file.with_file_name("moved.sh");
-    fs::write(&script, "#!/bin/sh\necho \"moved: $*\"\nexit 3\n").unwrap();
-    fs::set_permissions(&script, fs::Permissions::from_mode(0o700)).unwrap();
+    write_script(&script, "echo \"moved: $*\"\nexit 3");
     let sentinel = &mut deployment.sentinels[0];
     sentinel.kill();
     let line = format!("sentinel client-reconfig-script main {}\n", script.display());
@@ -120,6 +124,93 @@ fn a_vote_outlasts_a_crash() {
     sentinel.client().check(&ask(&second), &format!("[0 {first} 7]"));
     sentinel.restart();
     sentinel.client().check(&ask(&second), "[0 * 7]");
+    sentinel.client().check("SENTINEL REMOVE main", "OK");
+    sentinel.client().check(&format!("SENTINEL MONITOR main 127.0.0.1 {} 2", primary.port()), "OK");
+    sentinel.client().check(&ask(&second), "[0 * 7]");
+}
+
+#[test]
+fn an_election_for_one_primary_does_not_spoil_that_for_another() {
+    let primaries = [(); 2].map(|()| data_server().start());
+    let [main, other] = primaries.each_ref().map(Server::port);
+    let more = format!("sentinel monitor other 127.0.0.1 {other} 2\nsentinel config-epoch other 5");
+    let file = watching(&primaries[0], &more);
+    let (sentinel, id) = (file.launch().start(), "a".repeat(40));
+    for (port, epoch, vote) in
+        [(main, 8, format!("{id} 8")), (other, 5, "* 0".into()), (other, 7, format!("{id} 7"))]
+    {
+        let line = format!("SENTINEL IS-MASTER-DOWN-BY-ADDR 127.0.0.1 {port} {epoch} {id}");
+        sentinel.client().check(&line, &format!("[0 {vote}]"));
+    }
+}
+
+#[test]
+fn a_notification_script_is_retried_and_killed_when_it_hangs() {
+    let primary = data_server().start();
+    let file = watching(&primary, "sentinel deny-scripts-reconfig no");
+    let script = file.path().with_file_name("notify.sh");
+    write_script(
+        &script,
+        r#"echo "heard: $1 $2"
+        case "$2" in
+            *"quorum 3") exit 1;;
+            *"quorum 4") mkdir "$0.hung" && exec sleep 60;;
+        esac
+        exit 0"#,
+    );
+    let sentinel = file.launch().start();
+    let mut client = sentinel.client();
+    client.check("SENTINEL DEBUG script-retry-delay 1", "OK");
+    client.check(&format!("SENTINEL SET main notification-script {} quorum 3", script.display()), "OK");
+    wait_until("the last attempt", || sentinel.log().contains("notify.sh 0 1"));
+    let heard = format!("heard: +set master main 127.0.0.1 {} quorum 3\n", primary.port());
+    assert_eq!(sentinel.log().matches(&heard).count(), 10);
+
+    client.check("SENTINEL SET main quorum 4", "OK");
+    wait_until("the script to hang", || script.with_extension("sh.hung").exists());
+    client.check("SENTINEL PENDING-SCRIPTS", "[[argv [...] flags running ... retry-num 1]]");
+    client.check("SENTINEL DEBUG script-max-runtime 500", "OK");
+    client.await_info("sentinel_scripts_queue_length", "0");
+    assert!(sentinel.log().contains("-script-timeout"));
+}
+
+#[test]
+fn a_failover_uses_the_servers_names_for_commands() {
+    let renaming = data_server().set_all("rename-command", ["SLAVEOF", "sesame"]);
+    let mut deployment = Deployment::start(&renaming, &[slotwise()]);
+    deployment.sentinels[0].client().check("SENTINEL SET main rename-command slaveof sesame", "OK");
+    deployment.check_failover();
+    assert!(!deployment.sentinels[0].log().contains("sesame"));
+}
+
+#[test]
+fn a_sentinel_is_reached_where_it_says_and_as_the_configured_user() {
+    let primary = data_server().start();
+    let users = "user default on nopass +@all -sentinel\nuser peer on >sesame +@all &*\n\
+                 sentinel sentinel-user peer\nsentinel sentinel-pass sesame";
+    let files = [(); 2].map(|()| watching(&primary, users));
+    let sentinels = files.each_ref().map(|file| file.launch().start());
+    await_reply(&sentinels[0], "CLIENT LIST", "user=peer");
+    let [mut listener, mut announcer] = sentinels.each_ref().map(Server::client);
+    listener.check("AUTH peer sesame", "OK");
+    announcer.check("AUTH peer sesame", "OK");
+    listener.check("SENTINEL CONFIG SET resolve-hostnames yes announce-hostnames yes", "OK");
+    let port = primary.port();
+    announcer.check(&format!("SENTINEL CONFIG SET announce-ip localhost announce-port {port}"), "OK");
+    wait_until("the announced address", || {
+        show(&listener.call("SENTINEL SENTINELS main")).contains(&format!("ip localhost port {port} "))
+    });
+    listener.check("SENTINEL CONFIG SET resolve-hostnames no", "-ERR resolve-hostnames must stay on ...");
+}
+
+#[test]
+fn members_saved_without_a_port_are_dropped() {
+    let primary = data_server().start();
+    let id = "a".repeat(40);
+    let lines =
+        format!("sentinel known-replica main 127.0.0.1 0\nsentinel known-sentinel main 127.0.0.1 0 {id}");
+    let file = watching(&primary, &lines);
+    assert!(file.launch().start().client().info("master0").ends_with("slaves=0,sentinels=1"));
 }
 
 #[test]

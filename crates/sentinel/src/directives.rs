@@ -104,6 +104,8 @@ impl Group {
         match (directive, values) {
             ("config-epoch", [epoch]) => self.config_epoch = number(epoch).ok_or(BAD_EPOCH)?,
             ("leader-epoch", [epoch]) => self.vote.epoch = number(epoch).ok_or(BAD_EPOCH)?,
+            // Redis saves those that it has no way to reach, with port 0.
+            ("known-replica" | "known-slave", [_, b"0"]) | ("known-sentinel", [_, b"0", _]) => {}
             ("known-replica" | "known-slave", [host, port]) => {
                 _ = self.add_replica(cx, cx.address(host, port)?)
             }
@@ -123,10 +125,7 @@ impl Group {
     fn add_directives(&self, cx: &Context, lines: &mut Vec<Words>) {
         let mut add =
             |directive, values: Words| lines.push([words([directive, &self.name]), values].concat());
-        let place = |address: &Address| {
-            let host = if cx.globals.resolve_hostnames { address.host.clone() } else { cx.host(address) };
-            words([&host, &address.port.to_string()])
-        };
+        let place = |address: &Address| words([&address.host, &address.port.to_string()]);
         let primary = self.current_address();
         add("monitor", [place(primary), words([&self.policy.quorum.to_string()])].concat());
         for (name, value) in self.policy.values().into_iter().filter(|(_, value)| !value.is_empty()) {

@@ -94,10 +94,11 @@ impl Group {
         }
     }
 
-    /// The first to ask in an epoch gets the vote, and then time to finish undisturbed.
+    /// The first to ask in an epoch gets the vote, and then time to finish undisturbed. All primaries draw on
+    /// one series of epochs, so a later epoch counts against a candidate only if it concerned this primary.
     pub fn consider_candidate(&mut self, cx: &mut Context, candidate: &str, epoch: u64) {
         self.enter_epoch(cx, epoch);
-        if self.vote.epoch < epoch && cx.epoch == epoch {
+        if epoch > self.vote.epoch.max(self.config_epoch) {
             (self.vote, cx.is_saved) = (Vote { epoch, leader: Some(candidate.into()) }, false);
             self.announce(cx, Level::Warning, "+vote-for-leader", format!("{candidate} {epoch}"));
             self.no_failover_before = cx.now + 2 * self.policy.failover_timeout + cx.rng.u64(..MAX_DESYNC);
@@ -109,10 +110,11 @@ impl Group {
         self.peers.len().div_ceil(2) as u64 + 1
     }
 
-    /// A vote that is not saved could be given again after a crash, so it does not count.
+    /// A vote that is not saved could be given again after a crash, so it does not count. A candidate that
+    /// has since voted for a later one gives way, or both would promote a replica.
     pub fn is_elected(&self, cx: &Context, epoch: u64) -> bool {
         let votes = self.peers.iter().map(|peer| &peer.vote).chain(cx.is_saved.then_some(&self.vote));
         let won = votes.filter(|vote| vote.epoch == epoch && vote.leader.as_ref() == Some(&cx.id)).count();
-        won as u64 >= self.majority().max(self.policy.quorum)
+        self.vote.epoch == epoch && won as u64 >= self.majority().max(self.policy.quorum)
     }
 }

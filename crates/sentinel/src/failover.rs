@@ -137,9 +137,12 @@ impl Group {
         self.failover = None;
     }
 
-    /// The replicas get a moment to give their final offsets.
+    /// The replicas get a moment to give their final offsets. One that is disconnected gets it too: another leader
+    /// may just have promoted it, which closes its connections.
     fn select(&mut self, cx: &mut Context, waited: Millis) {
-        let is_answering = |replica: &Instance| !replica.is_down() && replica.awaits(Awaited::Info);
+        let is_answering = |replica: &Instance| {
+            !replica.is_down() && (!replica.is_connected() || replica.awaits(Awaited::Info))
+        };
         if waited < cx.timing.ping_period && self.replicas.iter().any(is_answering) {
             return;
         }
@@ -167,7 +170,7 @@ impl Group {
         };
         self.each_replica().filter(|&who| is_fit(&self[who])).min_by_key(|&who| {
             let Instance { report, run_id, .. } = &self[who];
-            (report.priority, Reverse(report.offset), run_id.is_empty(), run_id)
+            (report.seems_empty(), report.priority, Reverse(report.offset), run_id.is_empty(), run_id)
         })
     }
 

@@ -1,6 +1,7 @@
 //! A primary, with its replicas and the other Sentinels that watch it.
 
 use std::fmt::Display;
+use std::net::IpAddr;
 use std::ops::{Index, IndexMut};
 
 use slotwise_config::Address;
@@ -100,6 +101,10 @@ impl Group {
 
     pub fn everyone(&self) -> impl Iterator<Item = Who> + use<> {
         [Who::Primary].into_iter().chain(self.each_replica()).chain(self.each_peer())
+    }
+
+    pub fn has_host_names(&self) -> bool {
+        self.everyone().any(|who| self[who].address.host.parse::<IpAddr>().is_err())
     }
 
     fn knows_server(&self, cx: &Context, address: &Address) -> bool {

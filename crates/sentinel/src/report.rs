@@ -58,6 +58,11 @@ impl Report {
         !cx.is_due(self.received_at, age)
     }
 
+    /// Whether it shows no sign of having copied a primary. Such a replica reports an offset of 0 or 1.
+    pub fn seems_empty(&self) -> bool {
+        self.offset <= 1
+    }
+
     pub fn follows(&self, cx: &Context, primary: &Address) -> bool {
         self.role == Role::Replica
             && self.upstream.as_ref().is_some_and(|upstream| cx.is_same(upstream, primary))
@@ -102,6 +107,8 @@ impl Group {
             && !std::mem::replace(&mut self[who].run_id, id.into()).is_empty()
         {
             self.event(cx, Level::Notice, "+reboot", who);
+            // If it came back as a primary, it reports no offset to replace the old one.
+            self[who].report.offset = 0;
             if who == Who::Primary && self.policy.reboot_down_after != 0 {
                 self.primary.rebooted_at = Some(cx.now);
             }

@@ -3,7 +3,7 @@
 use slotwise_resp::{Case, glob_match, parse_integer};
 
 use super::{NOT_INTEGER, Outcome, named};
-use crate::group::Who;
+use crate::group::{Group, Who};
 use crate::settings::at_least;
 use crate::{Files, Level, Sentinel};
 
@@ -34,7 +34,10 @@ impl Sentinel {
                 let added =
                     self.cx.address(host, port).and_then(|address| self.monitor(name, address, quorum));
                 let name = added.map_err(|cause| format!("ERR {cause}"))?;
-                self.groups[name].announce_monitoring(&mut self.cx);
+                let group = self.groups.get_mut(name).expect("it was added");
+                // It may have voted on this primary before a SENTINEL REMOVE.
+                group.vote.epoch = self.cx.epoch;
+                group.announce_monitoring(&mut self.cx);
             }
             ("remove", [name]) => {
                 let name = self.group(name)?.name.clone();
@@ -120,6 +123,12 @@ impl Sentinel {
                         quoted_value(&lower_case(pair[0]), value)
                     )
                 })?;
+        }
+        // The file would then stop the next start.
+        if !globals.resolve_hostnames && self.groups.values().any(Group::has_host_names) {
+            return Err(
+                "ERR resolve-hostnames must stay on while a server or Sentinel is known by name".into()
+            );
         }
         let old = std::mem::replace(&mut self.cx.globals, globals);
         if (&old.user, &old.password) != (&self.cx.globals.user, &self.cx.globals.password) {

@@ -36,17 +36,78 @@ fn an_epoch_has_one_leader_and_all_agree_after_healing() {
 
 #[test]
 fn priority_then_offset_then_run_id_choose_the_replica() {
-    let cases = [([100, 10, 100], [9, 1, 9], 2), ([0, 100, 100], [9, 1, 2], 3), ([100; 3], [5; 3], 1)];
+    let cases = [
+        ([100, 10, 100], [9, 2, 9], 2),
+        ([0, 100, 100], [9, 2, 3], 3),
+        ([100; 3], [5; 3], 1),
+        // Those that never synced come last.
+        ([10, 10, 100], [0, 1, 9], 3),
+    ];
     for (priorities, offsets, best) in cases {
         let mut world = acquainted(1, 3, 2);
         for (at, server) in world.servers[1..].iter_mut().enumerate() {
             (server.priority, server.offset) = (priorities[at], offsets[at]);
         }
         world.crash(0);
-        world.run(30_000);
-        world.heal();
-        world.run(30_000);
-        assert_eq!(world.agreed_primary(), best);
+        assert_eq!(primary_after_healing(world), best);
+    }
+}
+
+/// Server 1 is the best replica, and server 2 the next.
+fn ranked(seed: u64) -> World {
+    let mut world = acquainted(seed, 3, 2);
+    (world.servers[1].offset, world.servers[2].offset) = (9, 8);
+    world.run(11_000);
+    world
+}
+
+fn primary_after_healing(mut world: World) -> usize {
+    world.run(30_000);
+    world.heal();
+    world.run(30_000);
+    world.agreed_primary()
+}
+
+#[test]
+fn a_replica_that_restarted_empty_is_not_chosen_for_its_old_offset() {
+    let mut world = ranked(5);
+    world.reboot(1);
+    world.crash(0);
+    assert_eq!(primary_after_healing(world), 2);
+}
+
+#[test]
+fn the_best_replica_is_chosen_though_its_connection_has_just_closed() {
+    let mut world = ranked(6);
+    world.crash(0);
+    world.run_until("+elected-leader");
+    world.crash(1);
+    world.start(1);
+    assert_eq!(primary_after_healing(world), 1);
+}
+
+#[test]
+fn a_candidate_that_votes_for_a_later_one_gives_way() {
+    let mut world = ranked(7);
+    world.crash(0);
+    world.run_until("+try-failover");
+    let candidate = *world.votes.keys().next().unwrap();
+    world.command(candidate, "is-master-down-by-addr", &["127.0.0.1", "1", "2", &"a".repeat(40)]);
+    world.run(3000);
+    assert_eq!((world.count("+vote-for-leader"), world.count("+elected-leader")), (4, 0));
+    assert_eq!(primary_after_healing(world), 1);
+}
+
+#[test]
+fn a_restarted_primary_that_keeps_loading_is_replaced_only_on_request() {
+    for (period, primary) in [("0", 0), ("2000", 1)] {
+        let mut world = ranked(8);
+        for node in SERVERS..SERVERS + 3 {
+            world.command(node, "set", &["m", "master-reboot-down-after-period", period]);
+        }
+        world.reboot(0);
+        world.servers[0].is_loading = true;
+        assert_eq!(primary_after_healing(world), primary);
     }
 }
 

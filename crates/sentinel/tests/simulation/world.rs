@@ -15,6 +15,8 @@ pub struct Server {
     upstream: Option<usize>,
     pub priority: u32,
     pub offset: u64,
+    pub is_loading: bool,
+    boots: usize,
 }
 
 pub struct Disk {
@@ -64,7 +66,7 @@ pub struct World {
     max_delay: Millis,
     events: Vec<&'static str>,
     /// The epoch that each Sentinel last voted in, and the leader of each epoch.
-    votes: BTreeMap<usize, String>,
+    pub votes: BTreeMap<usize, String>,
     leaders: BTreeMap<String, usize>,
 }
 
@@ -78,7 +80,7 @@ impl World {
             now: 0,
             rng: fastrand::Rng::with_seed(seed),
             servers: (0..SERVERS)
-                .map(|at| Server { upstream: (at > 0).then_some(0), priority: 100, offset: 0 })
+                .map(|at| Server { upstream: (at > 0).then_some(0), priority: 100, ..Server::default() })
                 .collect(),
             disks: (0..sentinels).map(|_| Disk { lines: lines.clone(), is_full: false }).collect(),
             sides: vec![false; SERVERS + sentinels],
@@ -132,7 +134,15 @@ impl World {
         }
     }
 
-    fn start(&mut self, node: usize) {
+    /// It comes back at once as an empty primary, with a new run id.
+    pub fn reboot(&mut self, node: usize) {
+        self.crash(node);
+        self.servers[node] =
+            Server { boots: self.servers[node].boots + 1, priority: 100, ..Server::default() };
+        self.start(node);
+    }
+
+    pub fn start(&mut self, node: usize) {
         if std::mem::replace(&mut self.is_up[node], true) || node < SERVERS {
             return;
         }
@@ -167,6 +177,14 @@ impl World {
                 }
             }
             arrived.into_iter().for_each(|(key, to, packet)| self.deliver(key, to, packet));
+        }
+    }
+
+    #[track_caller]
+    pub fn run_until(&mut self, kind: &str) {
+        while self.count(kind) == 0 {
+            assert!(self.now < 100_000, "no {kind}");
+            self.run(STEP);
         }
     }
 
@@ -226,6 +244,9 @@ impl World {
 
     fn answer(&mut self, key: (usize, LinkId), node: usize, request: &[&str]) -> Frame {
         match *request {
+            ["PING"] if node < SERVERS && self.servers[node].is_loading => {
+                return Frame::Error("LOADING".into());
+            }
             ["PING"] => return Frame::Status("PONG".into()),
             ["INFO"] => return Frame::Bulk(self.info(node).into()),
             ["SENTINEL", name, ref args @ ..] => return self.command(node, name, args),
@@ -248,7 +269,7 @@ impl World {
         Frame::Status("OK".into())
     }
 
-    fn command(&mut self, node: usize, name: &str, args: &[&str]) -> Frame {
+    pub fn command(&mut self, node: usize, name: &str, args: &[&str]) -> Frame {
         let (args, mut reply): (Vec<_>, _) =
             (args.iter().map(|arg| arg.as_bytes()).collect(), Reply::default());
         let sentinel = &mut self.sentinels.get_mut(&node).unwrap().0;
@@ -258,8 +279,8 @@ impl World {
 
     fn info(&self, node: usize) -> String {
         let reaches = |other: usize| self.is_up[other] && self.sides[other] == self.sides[node];
-        let Server { upstream, priority, offset } = self.servers[node];
-        let mut text = format!("run_id:{node:040}\r\n");
+        let Server { upstream, priority, offset, boots, .. } = self.servers[node];
+        let mut text = format!("run_id:{node:020}{boots:020}\r\n");
         text += &upstream.map_or("role:master\r\n".into(), |primary| {
             format!(
                 "role:slave\r\nmaster_host:127.0.0.1\r\nmaster_port:{}\r\nmaster_link_status:{}\r\n\

@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Instant;
 
-use slotwise_testkit::{Client, Frame, Server, show, wait_until};
+use slotwise_testkit::{Frame, Server, show};
 
 use crate::load::Load;
 use crate::suites::{Case, GET, Kind, SET, Suite, case};
@@ -36,22 +36,17 @@ pub const CLUSTER: Suite = Suite {
 
 pub fn claim_all_slots(node: &Server) {
     node.check("CLUSTER ADDSLOTSRANGE 0 16383 => OK");
-    await_cluster(&mut node.client());
-}
-
-fn await_cluster(node: &mut Client) {
-    wait_until("the cluster to be up", || node.text("CLUSTER INFO").contains("cluster_state:ok"));
+    node.await_cluster_state("ok");
 }
 
 /// Fills a slot, and returns the milliseconds that moving it takes in `redis-cli --cluster reshard`'s way.
 /// Both nodes are new, and the source owns every slot.
 pub fn move_slot(source: &Server, target: &Server, load: Load, batch_keys: usize) -> io::Result<f64> {
     let (mut from, mut to) = (source.client(), target.client());
-    let (from_id, to_id) = (from.text("CLUSTER MYID"), to.text("CLUSTER MYID"));
+    let (from_id, to_id) = (source.node_id(), target.node_id());
     let (host, port) = (target.address().ip().to_string(), target.port().to_string());
-    from.check(&format!("CLUSTER MEET {host} {port}"), "OK");
-    wait_until("the nodes to meet", || from.text("CLUSTER NODES").contains(&to_id));
-    await_cluster(&mut to);
+    source.meet(target);
+    target.await_cluster_state("ok");
     load.fill(source.address())?;
     let slot = from.integer("CLUSTER KEYSLOT tag");
     let listing = format!("CLUSTER GETKEYSINSLOT {slot} {batch_keys}");

@@ -92,6 +92,13 @@ pub fn release_only_on_request() {
     mimalloc::option_set(sys::mi_option_purge_delay, DAY_MS);
 }
 
+/// Left to itself, the allocator releases only whole huge pages.
+pub fn release_small_pages_too() {
+    const ALLOW_AND_SPLIT: std::ffi::c_long = 1;
+    // SAFETY: it stores a number, in an option that exists.
+    unsafe { sys::mi_option_set_default(sys::mi_option_allow_thp, ALLOW_AND_SPLIT) }
+}
+
 /// Gives the pool's free memory back to the system.
 pub fn release_free_memory() {
     mimalloc::collect(true);

@@ -18,6 +18,7 @@ const SHRUNK_BYTES: usize = 16 << 20;
 pub fn start() -> io::Result<Sender<Garbage>> {
     let (sender, garbage) = crossbeam_channel::unbounded();
     allocator::release_only_on_request();
+    allocator::release_small_pages_too();
     std::thread::Builder::new().name("reclaimer".into()).spawn(move || run(&garbage))?;
     Ok(sender)
 }

@@ -9,6 +9,7 @@ mod persistence;
 mod replication;
 mod replies;
 mod report;
+mod scale;
 mod soak;
 mod suites;
 mod sweep;
@@ -46,6 +47,16 @@ enum Cli {
         /// The first is set against the best of the others
         #[arg(required = true, value_name = "NAME=BINARY")]
         servers: Vec<Contender>,
+    },
+    /// Start Slotwise with 1, 2, 4 and more shards, and report throughput and the use of the order's lock
+    Scale {
+        /// The most shards. Each gets a CPU of its own, up to half the machine's
+        #[arg(long, default_value_t = 64, value_parser = clap::value_parser!(u16).range(1..=256))]
+        shards: u16,
+        #[command(flatten)]
+        effort: Effort,
+        #[arg(value_name = "NAME=BINARY")]
+        server: Contender,
     },
     /// Run a primary and a replica with every feature on, through disconnections and kills
     Soak {
@@ -117,6 +128,7 @@ fn main() -> ExitCode {
         Cli::Run { plan, address } => {
             plan.print(&[address.to_string()], |case| measure::on_running(address, case, &plan.effort))
         }
+        Cli::Scale { shards, effort, server } => scale::run(&server.launch, shards.into(), &effort),
         Cli::Soak { minutes, seed, server } => {
             soak::run(&server.launch, std::time::Duration::from_secs(60) * minutes, seed)
         }

@@ -70,8 +70,11 @@ impl fmt::Display for Figure {
 
 pub fn header(suite: &str, servers: &[String]) -> String {
     let ratio = (servers.len() > 1).then(|| format!("{} / best other", servers[0]));
-    let titles: Vec<_> = servers.iter().cloned().chain(ratio).collect();
-    format!("{}\n{}|", line(suite, &titles), "|---".repeat(titles.len() + 1))
+    titles(suite, &servers.iter().cloned().chain(ratio).collect::<Vec<_>>())
+}
+
+pub fn titles(first: &str, others: &[String]) -> String {
+    format!("{}\n{}|", line(first, others), "|---".repeat(others.len() + 1))
 }
 
 /// The ratio is above 1 where the first server is better than every other.
@@ -84,7 +87,7 @@ pub fn row(case: &str, figures: &[Figure]) -> String {
     line(case, &figures.iter().map(Figure::to_string).chain(ratio).collect::<Vec<_>>())
 }
 
-fn line(title: &str, cells: &[String]) -> String {
+pub fn line(title: &str, cells: &[String]) -> String {
     cells.iter().fold(format!("| {title:32} |"), |line, cell| format!("{line} {cell:>21} |"))
 }
 

@@ -111,7 +111,7 @@ fn random_files_are_refused_or_survive_being_written_back() {
             .split(|&byte| byte == b'|')
             .collect();
     let mut accepted = 0;
-    for seed in 0..10_000 {
+    for seed in 0..std::env::var("FUZZ_CASES").map_or(10_000, |cases| cases.parse().unwrap()) {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut text = Vec::new();
         for _ in 0..random.usize(1..3) {

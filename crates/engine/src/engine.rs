@@ -190,6 +190,7 @@ impl Engine {
     pub(crate) fn reset_stats(&self) {
         self.cores.iter().for_each(|core| core.tallies.reset());
         self.cores.iter().for_each(|core| core.cycles.reset());
+        self.cores.iter().for_each(|core| core.rounds.reset());
         self.replication.feed().source.sync_counts = [0; 3];
         self.memory.discarded.freed_values.store(0, Ordering::Relaxed);
         self.observers.slot_costs.reset_where(|_| true);

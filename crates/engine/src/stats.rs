@@ -94,6 +94,33 @@ impl Cycles {
     }
 }
 
+/// The rounds that a core has published.
+#[derive(Default)]
+pub(crate) struct Rounds {
+    pub count: Counter,
+    /// The shards that each needed, added up.
+    pub shards: Counter,
+    /// How long they held the order's lock, estimated from a sample.
+    pub lock_nanos: Counter,
+}
+
+impl Rounds {
+    const TIMED_EVERY: u64 = 16;
+
+    #[inline]
+    pub fn is_timed(&self) -> bool {
+        self.count.total().is_multiple_of(Self::TIMED_EVERY)
+    }
+
+    pub fn time(&self, held: Duration) {
+        self.lock_nanos.add(held.as_nanos() as u64 * Self::TIMED_EVERY);
+    }
+
+    pub fn reset(&self) {
+        [&self.count, &self.shards, &self.lock_nanos].into_iter().for_each(Counter::reset);
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct CoreStats {
     pub commands: Counter,
@@ -108,6 +135,7 @@ pub(crate) struct CoreStats {
     pub reads: Counter,
     pub writes: Counter,
     pub cycles: Cycles,
+    pub rounds: Rounds,
     /// Written by whichever core holds this one's shard.
     pub expiry_nanos: Counter,
     /// The uptime at the last tick that found its rounds finishing.

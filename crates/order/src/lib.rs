@@ -34,6 +34,8 @@ pub struct Round<S, W> {
     pub grouping: Grouping,
     origin: usize,
     number: u64,
+    /// Its place among the rounds of each of its shards, in the order of [`Grouping::shards`].
+    tickets: Vec<u32>,
     unfinished: AtomicUsize,
     /// For each joint part, the shards that have reached it.
     arrived: Box<[Mutex<Vec<Numbered<S>>>]>,
@@ -47,6 +49,7 @@ impl<S, W> Round<S, W> {
             grouping: Grouping::new(shard_count),
             origin,
             number: 0,
+            tickets: Vec::new(),
             unfinished: AtomicUsize::new(0),
             arrived,
         }
@@ -66,9 +69,50 @@ impl<S, W> Round<S, W> {
     }
 }
 
+/// Rounds may arrive out of order. The shard waits at a gap, whose publisher will try to run it.
 struct Mailbox<S, W> {
-    rounds: VecDeque<Published<S, W>>,
+    rounds: VecDeque<Option<Published<S, W>>>,
+    first_ticket: u32,
     idle: Option<S>,
+}
+
+impl<S, W> Mailbox<S, W> {
+    fn insert(&mut self, ticket: u32, round: Published<S, W>) {
+        let place = ticket.wrapping_sub(self.first_ticket) as usize;
+        while self.rounds.len() <= place {
+            self.rounds.push_back(None);
+        }
+        self.rounds[place] = Some(round);
+    }
+
+    fn take_first(&mut self) -> Option<Published<S, W>> {
+        self.first_ticket = self.first_ticket.wrapping_add(1);
+        self.rounds.pop_front().flatten()
+    }
+}
+
+struct Sequencer<G> {
+    last_number: u64,
+    next_tickets: Box<[u32]>,
+    state: G,
+}
+
+/// A round that has its place in the order. Its shards get no further until it is sent.
+#[must_use]
+pub struct Placed<'a, S, W> {
+    round: &'a mut Published<S, W>,
+    mailboxes: &'a [Contended<Mailbox<S, W>>],
+}
+
+impl<S, W> Placed<'_, S, W> {
+    /// The caller must then [`run`](Order::run) each of the round's shards.
+    pub fn send(self) {
+        let open = Arc::get_mut(self.round).expect("an unsent round is not shared");
+        open.unfinished = AtomicUsize::new(open.grouping.settle());
+        for (&shard, &ticket) in self.round.grouping.shards().iter().zip(&self.round.tickets) {
+            lock(&self.mailboxes[shard]).insert(ticket, self.round.clone());
+        }
+    }
 }
 
 /// What a core brings to running shards.
@@ -110,7 +154,7 @@ pub struct Quota {
 
 /// Shard `i` is owned by core `i`. `G` is state that only publishers see.
 pub struct Order<S, W, G> {
-    sequencer: Contended<(u64, G)>,
+    sequencer: Contended<Sequencer<G>>,
     mailboxes: Box<[Contended<Mailbox<S, W>>]>,
     doorbells: Box<[CachePadded<Doorbell>]>,
 }
@@ -121,12 +165,12 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl<S, W, G> Order<S, W, G> {
     pub fn new(shards: Vec<S>, state: G) -> Self {
-        let mailbox =
-            |shard| CachePadded::new(Mutex::new(Mailbox { rounds: VecDeque::new(), idle: Some(shard) }));
+        let mailbox = |shard| Mailbox { rounds: VecDeque::new(), first_ticket: 0, idle: Some(shard) };
+        let next_tickets = vec![0; shards.len()].into();
         Order {
-            sequencer: CachePadded::new(Mutex::new((0, state))),
+            sequencer: CachePadded::new(Mutex::new(Sequencer { last_number: 0, next_tickets, state })),
             doorbells: shards.iter().map(|_| CachePadded::default()).collect(),
-            mailboxes: shards.into_iter().map(mailbox).collect(),
+            mailboxes: shards.into_iter().map(|shard| CachePadded::new(Mutex::new(mailbox(shard)))).collect(),
         }
     }
 
@@ -134,29 +178,36 @@ impl<S, W, G> Order<S, W, G> {
         &self.doorbells[core]
     }
 
-    /// Numbers a round and sends it to its shards in one indivisible action, so that every shard sees the same
-    /// order. `stamp` runs within that action. The caller must then [`run`](Self::run) each of the shards.
-    pub fn publish(&self, round: &mut Arc<Round<S, W>>, stamp: impl FnOnce(&mut W, &mut Grouping, &mut G)) {
+    /// Numbers a round and takes a ticket for each of its shards in one indivisible action, so that every shard
+    /// sees the same order. `stamp` runs within that action. It is the only lock that all cores need, so the
+    /// mailboxes, which other cores have in their caches, are left until after it.
+    pub fn place<'a>(
+        &'a self,
+        round: &'a mut Published<S, W>,
+        stamp: impl FnOnce(&mut W, &mut Grouping, &mut G),
+    ) -> Placed<'a, S, W> {
         let open = Arc::get_mut(round).expect("an unpublished round is not shared");
-        let mut sequencer = lock(&self.sequencer);
-        let (last_number, state) = &mut *sequencer;
+        open.tickets.clear();
+        let Sequencer { last_number, next_tickets, state } = &mut *lock(&self.sequencer);
         stamp(&mut open.work, &mut open.grouping, state);
         *last_number += 1;
         open.number = *last_number;
-        open.unfinished = AtomicUsize::new(open.grouping.settle());
-        for &shard in round.grouping.shards() {
-            lock(&self.mailboxes[shard]).rounds.push_back(round.clone());
-        }
+        open.tickets.extend(open.grouping.shards().iter().map(|&shard| {
+            let ticket = next_tickets[shard];
+            next_tickets[shard] = ticket.wrapping_add(1);
+            ticket
+        }));
+        Placed { round, mailboxes: &self.mailboxes }
     }
 
     /// The number of the last round that was published.
     pub fn last_number(&self) -> u64 {
-        lock(&self.sequencer).0
+        lock(&self.sequencer).last_number
     }
 
     /// No round is published until `act` returns.
     pub fn with_last_number(&self, act: impl FnOnce(u64)) {
-        act(lock(&self.sequencer).0);
+        act(lock(&self.sequencer).last_number);
     }
 
     /// Runs a shard if it is idle and has work. If another core has it, that core inherits the work.
@@ -220,11 +271,11 @@ impl<S, W, G> Order<S, W, G> {
     ) {
         let mut mailbox = lock(&self.mailboxes[shard]);
         let Some(state) = in_hand.or_else(|| mailbox.idle.take()) else { return };
-        if let Some(next) = mailbox.rounds.front() {
+        if let Some(Some(next)) = mailbox.rounds.front() {
             let due = next.number <= quota.through_round;
             if due || (quota.extra_parts > 0 && (shard == hands.core || self.doorbells[shard].is_asleep())) {
                 quota.extra_parts -= usize::from(!due);
-                return hands.ready.extend(mailbox.rounds.pop_front().map(|round| ((shard, state), round)));
+                return hands.ready.extend(mailbox.take_first().map(|round| ((shard, state), round)));
             }
             hands.to_ring.push(shard);
         }

@@ -45,7 +45,7 @@ fn core_loop(mut machine: &Machine, core: usize, plan: Plan, extra_parts: usize)
     let (mut hands, mut round) = (Hands::new(core, count), Round::new(core, count, ()));
     plan.iter().for_each(|part| part.iter().for_each(|&shard| round.grouping.join(part[0], shard)));
     let mut round = Arc::new(round);
-    order.publish(&mut round, |_, _, _| {});
+    order.place(&mut round, |_, _, _| {}).send();
     for &shard in round.grouping.shards() {
         order.run(shard, Quota { through_round: round.number(), extra_parts }, &mut hands, &mut machine);
     }

@@ -240,13 +240,22 @@ impl Core {
         let next = self.spare_round();
         let mut round = std::mem::replace(&mut self.open, next);
         if !round.work.steps.is_empty() {
-            self.engine.order.publish(&mut round, |work, grouping, links| {
-                links.apply(work, grouping, &self.waits.unlinked);
+            let mut locked_at = Duration::ZERO;
+            let placed = self.engine.order.place(&mut round, |work, grouping, links| {
                 // Read under the lock, so that time runs the same way as the order.
-                work.now = self.engine.host.unix_time().as_millis() as UnixMs;
+                locked_at = self.engine.host.unix_time();
+                work.now = locked_at.as_millis() as UnixMs;
+                links.apply(work, grouping, &self.waits.unlinked);
                 (work.log_round, work.is_logged) = self.engine.persistence.log.number(work.may_write);
                 work.post_number = self.engine.post.number();
             });
+            let rounds = &self.stats().rounds;
+            if rounds.is_timed() {
+                rounds.time(self.engine.host.unix_time().saturating_sub(locked_at));
+            }
+            placed.send();
+            rounds.count.add(1);
+            rounds.shards.add(round.grouping.shards().len() as u64);
             self.waits.unlinked.clear();
             self.to_run.extend(round.grouping.shards().iter().map(|&shard| (shard, round.number())));
         }

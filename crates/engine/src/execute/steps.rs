@@ -98,13 +98,14 @@ impl PartRun<'_> {
     /// Reading the clock costs a third of a quick command, so neighbours share their time equally.
     #[inline(never)]
     fn account(&self, timed: &[u32], took: Duration) {
-        let (work, each) = (self.work, took / timed.len() as u32);
+        let (work, nanos) = (self.work, took.as_nanos() as u64 / timed.len() as u64);
+        let each = Duration::from_nanos(nanos);
         let mut steps = timed.iter().map(|&at| &work.steps[at as usize]).peekable();
         while let Some(first) = steps.next() {
             let command = match first.action {
                 Action::Command(command) | Action::Mention(command) => command,
                 Action::Expire => {
-                    self.engine.cores[usize::from(first.shard)].expiry_nanos.add(each.as_nanos() as u64);
+                    self.engine.cores[usize::from(first.shard)].expiry_nanos.add(nanos);
                     return self.engine.note_if_spike(self.cx.db.settings(), "expire-cycle", each);
                 }
                 Action::Evict => {
@@ -119,7 +120,7 @@ impl PartRun<'_> {
                 (count, calls) = (count + 1, calls + u64::from(!step.continues));
             }
             if let Action::Command(_) = first.action {
-                self.tallies.time(command, calls, count, each.as_nanos() as u64);
+                self.tallies.time(command, calls, count, nanos);
             }
             if !first.continues {
                 let request = || (work.client_of(first), work.args("", first));

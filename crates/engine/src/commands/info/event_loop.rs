@@ -26,6 +26,9 @@ pub(super) fn debug(from: &mut Sources, out: &mut Fields) {
     out.add("eventloop_duration_cron_sum", from.sum_cores(|core| &core.cycles.tick_nanos) / cores / 1000);
     out.add("eventloop_duration_max", highest(|core| &core.cycles.longest_nanos) / 1000);
     out.add("eventloop_cmd_per_cycle_max", highest(|core| &core.cycles.most_commands));
+    out.add("order_rounds", from.sum_cores(|core| &core.rounds.count));
+    out.add("order_shard_visits", from.sum_cores(|core| &core.rounds.shards));
+    out.add("order_lock_held_nanos", from.sum_cores(|core| &core.rounds.lock_nanos));
 }
 
 pub(super) fn threads(from: &mut Sources, out: &mut Fields) {

@@ -63,9 +63,11 @@ fn check(transcript: &str) {
 #[test]
 fn generated_and_damaged_inputs_give_results_or_errors() {
     let script = include_str!("generated.lua");
+    // A round makes about ten calls.
+    let rounds = std::env::var("FUZZ_CASES").map_or(500, |cases| cases.parse::<u64>().unwrap() / 10);
     for library in ["cjson", "cmsgpack", "struct", "bit"] {
         let outcomes = Lua::new().run(&format!(
-            "ARGV = {{'{library}', 1, 500}}
+            "ARGV = {{'{library}', 1, {rounds}}}
             local lines = table.concat((function() {script} end)())
             return (lines:find(' gives ') and 'results') .. (lines:find(' raises ') and ' and errors')"
         ));

@@ -66,7 +66,8 @@ fn what_is_freed_in_the_background_is_counted() {
     let mut client = server.client();
     let cases = [
         ("SET cat 1;UNLINK cat", 0),
-        ("SETRANGE cat 1000000 x;DEL cat", 1),
+        ("SETRANGE cat 1000000 x;DEL cat", 0),
+        ("SETRANGE cat 20000000 x;DEL cat", 1),
         ("MSET cat 1 dog 2;FLUSHALL", 2),
         ("MSET cat 1 dog 2;MULTI;FLUSHALL;EXEC", 0),
         ("MSET cat 1 dog 2;MULTI;FLUSHDB ASYNC;EXEC", 2),

@@ -69,7 +69,7 @@ settings! {
     /// Those that INFO shows.
     "latency-tracking-info-percentiles" => latency_tracking_info_percentiles: Percentiles = Percentiles(vec![50.0, 99.0, 99.9]), Numbers, Live;
     /// The port for Prometheus metrics and a health check, over HTTP on the `bind` addresses; 0 for none.
-    "metrics-port" => metrics_port: u16 = 0, Integer(0, 65535), AtStart;
+    "metrics-port" => metrics_port: u16 = 0, Integer(0, 65535), Fixed;
     /// The most keys that client-side caching remembers; past it, some are invalidated. 0 is no limit.
     "tracking-table-max-keys" => tracking_table_max_keys: usize = 1_000_000, Integer(0, i64::MAX), Live;
 

@@ -1,6 +1,7 @@
 //! Measures RESP servers, alone or side by side.
 
 mod batch;
+mod chart;
 mod cluster;
 mod fanout;
 mod load;
@@ -78,6 +79,11 @@ enum Cli {
         #[arg(num_args = 2.., required = true, value_name = "NAME=BINARY")]
         servers: Vec<Contender>,
     },
+    /// Draw one of `compare`'s tables of throughput, from Markdown on standard input, as SVG
+    Chart {
+        /// The table's first cell, such as core
+        table: String,
+    },
 }
 
 #[derive(Args)]
@@ -133,6 +139,7 @@ fn main() -> ExitCode {
             soak::run(&server.launch, std::time::Duration::from_secs(60) * minutes, seed)
         }
         Cli::Sweep { case, effort, servers } => sweep::run(&servers, &case, &effort),
+        Cli::Chart { table } => chart::run(&table),
         Cli::Compare { plan, servers } => {
             let names: Vec<_> = servers.iter().map(|server| server.name.clone()).collect();
             plan.print(&names, |case| measure::side_by_side(&servers, plan.suite, case, &plan.effort))

@@ -73,6 +73,7 @@ fn a_snapshot_is_counted_and_its_damage_placed() {
     edit(&path, |bytes| bytes[good.len() - 8..].fill(0));
     TOOL.check(&server, "dump.rdb", 1, &["twin1", "appears twice"]);
     TOOL.check(&server, "missing", 2, &["missing"]);
+    TOOL.check(&server, "--list .", 2, &["Usage: slotwise-check <PATH> [OPTIONS]"]);
     TOOL.check(&server, ". --export x", 2, &["need an append-only log"]);
 }
 

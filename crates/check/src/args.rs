@@ -30,6 +30,8 @@ fn command() -> Command {
         .about(
             "Verifies, repairs and exports the snapshots and append-only logs of Slotwise, Redis and Valkey",
         )
+        // After --list, a path would be taken for the names of commands.
+        .override_usage("slotwise-check <PATH> [OPTIONS]")
         .after_help(
             "Exit status: 0 if all is sound or was repaired, 1 if anything is damaged, 2 on other errors.",
         )

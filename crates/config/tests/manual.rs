@@ -33,8 +33,8 @@ fn inert_row(group: &InertGroup) -> String {
     format!("| {} | `{}` |\n", group.reason, names.collect::<Vec<_>>().join("`, `"))
 }
 
-fn check_table(page: &str, head: &str, rows: String) {
-    let path = project_file(page);
+fn check_table(head: &str, rows: String) {
+    let path = project_file("docs/configuration.md");
     let page = fs::read_to_string(&path).unwrap();
     let (before, rest) = page.split_once(head).unwrap();
     let after: String = rest.split_inclusive('\n').skip_while(|line| line.starts_with('|')).collect();
@@ -46,14 +46,10 @@ fn check_table(page: &str, head: &str, rows: String) {
 }
 
 #[test]
-fn the_manual_has_the_current_table() {
-    check_table("docs/configuration.md", TABLE_HEAD, SETTINGS.iter().map(row).collect());
-}
-
-#[test]
-fn the_manual_lists_the_settings_without_effect() {
+fn the_manual_has_the_current_tables() {
+    check_table(TABLE_HEAD, SETTINGS.iter().map(row).collect());
     let head = "| Why they have no effect | Settings |\n|---|---|\n";
-    check_table("docs/operating.md", head, INERT_SETTINGS.iter().map(inert_row).collect());
+    check_table(head, INERT_SETTINGS.iter().map(inert_row).collect());
 }
 
 #[test]

@@ -6,10 +6,12 @@ use std::sync::Arc;
 use tracing::warn;
 
 use crate::node::Greeting;
-use crate::packet::{Beat, Body, Malformed, Packet, frame_len};
+use crate::packet::{Beat, Body, MAX_CONTROL_PACKET_BYTES, Malformed, Packet, frame_len};
 use crate::{Cluster, Node, NodeId, Publication, Role};
 
 const MIN_HANDSHAKE_MS: u64 = 1000;
+/// Of links on which no known node has spoken. A known node has only one.
+const MAX_UNCLAIMED_LINKS: usize = 256;
 
 /// Never used twice.
 pub type LinkId = usize;
@@ -62,7 +64,12 @@ impl Cluster {
         self.last_link
     }
 
+    /// The oldest unclaimed link makes room, so that idle connections cannot keep nodes out.
     pub fn accepted(&mut self, peer: IpAddr, local: IpAddr) -> LinkId {
+        let unclaimed = || self.links.iter().filter(|(_, link)| link.node.is_none()).map(|(&id, _)| id);
+        if let Some(oldest) = unclaimed().next().filter(|_| unclaimed().count() >= MAX_UNCLAIMED_LINKS) {
+            self.close(oldest);
+        }
         self.open(Direction::Inbound { peer: peer.to_canonical(), local: local.to_canonical() }, None)
     }
 
@@ -80,6 +87,10 @@ impl Cluster {
         let mut input = std::mem::take(&mut link.input);
         input.extend_from_slice(bytes);
         match (self.read_packets(id, &input), self.links.get_mut(&id)) {
+            // A node opens with a heartbeat, and only one that is known has its messages read.
+            (Ok(used), Some(Link { node: None, .. })) if input.len() - used > MAX_CONTROL_PACKET_BYTES => {
+                self.close(id)
+            }
             (Ok(0), Some(link)) => link.input = input,
             (Ok(used), Some(link)) => link.input = input[used..].to_vec(),
             (Ok(_), None) => {}
@@ -193,5 +204,35 @@ impl Cluster {
         let dial = Action::Dial { link, host: node.address.ip.clone(), port: node.address.bus_port };
         self.actions.push(dial);
         self.ping(id, beat);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Audience, Settings};
+
+    const IP: IpAddr = IpAddr::V4(std::net::Ipv4Addr::LOCALHOST);
+
+    fn closed_links(node: &mut Cluster) -> Vec<LinkId> {
+        let closed = |action| if let Action::Close(link) = action { Some(link) } else { None };
+        node.take_actions().into_iter().filter_map(closed).collect()
+    }
+
+    #[test]
+    fn unclaimed_links_are_few_and_the_oldest_go() {
+        let mut node = Cluster::new(Settings::default(), 1, 1);
+        let links: Vec<_> = (0..MAX_UNCLAIMED_LINKS + 2).map(|_| node.accepted(IP, IP)).collect();
+        assert_eq!(closed_links(&mut node), links[..2]);
+    }
+
+    #[test]
+    fn an_unclaimed_link_buffers_no_large_message() {
+        let [mut node, other] = [1, 2].map(|seed| Cluster::new(Settings::default(), seed, 1));
+        let message = vec![0; 2 * MAX_CONTROL_PACKET_BYTES];
+        let body = Body::Publish(Publication { audience: Audience::Cluster, channel: Vec::new(), message });
+        let (link, bytes) = (node.accepted(IP, IP), other.packet(body).encode(other.settings.bus));
+        node.received(link, &bytes[..bytes.len() - 1]);
+        assert_eq!(closed_links(&mut node), [link]);
     }
 }

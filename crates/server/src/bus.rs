@@ -32,7 +32,7 @@ pub struct Saved {
     config: Config,
 }
 
-/// A node that was a replica starts as one.
+/// A node has one database, and one that was a replica starts as one.
 pub fn load(config: &mut Config) -> io::Result<Saved> {
     let path = config.dir.join(config.cluster_config_file.clone().unwrap_or_default());
     let read = || {
@@ -51,7 +51,7 @@ pub fn load(config: &mut Config) -> io::Result<Saved> {
     };
     let (machine, lock) = read().map_err(at_path("Cannot use the cluster's file", &path))?;
     info!("This is cluster node {}", machine.me().id);
-    config.replicaof = primary_address(&machine, config);
+    (config.replicaof, config.databases) = (primary_address(&machine, config), 1);
     Ok(Saved { machine, path, lock, config: config.clone() })
 }
 
@@ -142,7 +142,9 @@ impl Driver {
         if Instant::now() >= self.next_tick {
             self.next_tick = Instant::now() + TICK;
             let limit = Some(config.cluster_link_sendbuf_limit).filter(|&limit| limit != 0);
-            machine.gauge_links(limit, |link| self.links.unsent_bytes(link));
+            let unopened = |link| self.unopened.get(&link).map(Vec::len);
+            machine
+                .gauge_links(limit, |link| unopened(link).unwrap_or_else(|| self.links.unsent_bytes(link)));
             machine.tick();
         }
     }

@@ -4,7 +4,7 @@ use crate::node::{HOST_BYTES, ID_BYTES, is_host, is_label};
 
 /// Up to the end of the count, which is as much as Valkey's short headers share with the full one.
 const PREFIX_BYTES: usize = 16;
-const MAX_CONTROL_PACKET_BYTES: usize = 1 << 20;
+pub(crate) const MAX_CONTROL_PACKET_BYTES: usize = 1 << 20;
 pub(super) const MAX_MESSAGE_PACKET_BYTES: usize = 1 << 30;
 const MAX_SHARD_PORTS: u16 = 1024;
 /// So that adding to an epoch never overflows.

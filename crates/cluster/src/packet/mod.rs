@@ -5,7 +5,7 @@ mod encode;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use decode::{Malformed, frame_len};
+pub(crate) use decode::{MAX_CONTROL_PACKET_BYTES, Malformed, frame_len};
 
 use crate::{Address, NodeId, SlotSet};
 

@@ -28,6 +28,8 @@ fn a_lone_node_checks_its_changes_and_keeps_them() {
         CLUSTER ADDSLOTSRANGE 0 16383       => OK
         CLUSTER ADDSLOTS 7                  => -ERR Slot 7 is already busy
         SET b 1                             => OK
+        CONFIG GET databases                => [databases 1]
+        SELECT 1                            => -ERR SELECT is not allowed in cluster mode
         CLUSTER COUNTKEYSINSLOT 3300        => 1
         CLUSTER FLUSHSLOTS                  => -ERR DB must be empty to perform CLUSTER FLUSHSLOTS.
         CLUSTER RESET                       => -ERR CLUSTER RESET can't be called with master nodes containing keys
@@ -113,4 +115,76 @@ fn a_replica_replaces_its_primary_on_request_and_after_a_crash() {
     wait_until("the minority to stop", || {
         show(&nodes[0].client().call("INCR b")).starts_with("-CLUSTERDOWN")
     });
+}
+
+/// A primary that has every slot, and its replica.
+fn pair(launch: &Launch) -> [Server; 2] {
+    let [primary, replica] = [(); 2].map(|()| launch.start());
+    primary.client().check("CLUSTER ADDSLOTSRANGE 0 16383", "OK");
+    replica.join_as_replica(&primary, std::slice::from_ref(&primary));
+    replica.await_cluster_state("ok");
+    [primary, replica]
+}
+
+#[test]
+fn a_replica_sends_away_the_scripts_that_say_they_write() {
+    let [primary, replica] = pair(&node());
+    let mut reader = replica.client();
+    reader.check("READONLY", "OK");
+    let mut run = |script| show(&reader.call_args(&["EVAL", script, "1", "b"]));
+    assert_eq!(run("#!lua\nreturn 1"), redirection("MOVED", 3300, &primary));
+    assert_eq!([run("#!lua flags=no-writes\nreturn 1"), run("return 1")], ["1", "1"]);
+    assert!(run("redis.call('del', KEYS[1])").starts_with("-READONLY"));
+}
+
+#[test]
+fn a_replica_that_is_reset_stays_empty() {
+    let [primary, mut replica] = pair(&node().set("appendonly", "yes").set("save", ""));
+    replica.client().await_rewrite();
+    let mut writer = primary.client();
+    writer.check("SET b 1", "OK");
+    writer.check("WAIT 1 0", "1");
+    replica.client().check("CLUSTER RESET", "OK");
+    replica.kill();
+    replica.restart();
+    replica.client().check("DBSIZE", "0");
+}
+
+#[test]
+fn a_shard_message_reaches_its_shard_only_and_nodes_go_by_their_hostnames() {
+    let launch = node()
+        .set("cluster-preferred-endpoint-type", "hostname")
+        .set("cluster-announce-hostname", "localhost");
+    let ([primary, replica], outsider) = (pair(&launch), launch.start());
+    outsider.meet(&primary);
+    outsider.await_cluster_state("ok");
+    let (mut near, mut far) = (replica.client(), outsider.client());
+    for (publisher, subscriber) in [(&replica, &primary), (&primary, &replica)] {
+        let mut listener = subscriber.client();
+        listener.check("SSUBSCRIBE b", "[ssubscribe b 1]");
+        publisher.client().call("SPUBLISH b hello");
+        assert_eq!(show(&listener.read()), "[smessage b hello]");
+    }
+    // It follows the primary's shard message on any link that both take.
+    far.check("SUBSCRIBE news", "[subscribe news 1]");
+    primary.client().call("PUBLISH news hello");
+    assert_eq!(show(&far.read()), "[message news hello]");
+    assert!(!outsider.client().text("CLUSTER INFO").contains("publishshard"));
+
+    near.check("GET b", &format!("-MOVED 3300 localhost:{}", primary.port()));
+    let endpoint = format!("[localhost {} {} [ip 127.0.0.1]]", primary.port(), primary.node_id());
+    assert!(show(&near.call("CLUSTER SLOTS")).contains(&endpoint));
+    near.check("CONFIG SET cluster-preferred-endpoint-type unknown-endpoint", "OK");
+    wait_until("no endpoint", || show(&near.call("GET b")) == format!("-MOVED 3300 :{}", primary.port()));
+}
+
+#[test]
+fn a_link_to_a_node_that_reads_nothing_is_closed_at_the_limit() {
+    let launch = node().set("cluster-link-sendbuf-limit", "1mb").set("cluster-node-timeout", 60_000);
+    let [sender, mut frozen] = [(); 2].map(|()| launch.start());
+    sender.meet(&frozen);
+    frozen.freeze();
+    let (mut client, message) = (sender.client(), "x".repeat(1 << 20));
+    (0..32).for_each(|_| _ = client.call_args(&["PUBLISH", "news", &message]));
+    wait_until("the limit", || !client.text("CLUSTER INFO").contains("buffer_limit_exceeded:0"));
 }

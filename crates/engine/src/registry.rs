@@ -94,6 +94,7 @@ impl Registered {
             name_len: spec.name.split('|').count(),
             subcommands: Vec::new(),
             may_write: spec.flags.has(Flags::parse("write"))
+                || spec.name == "cluster|reset"
                 || (matches!(run, Run::Script(_)) && !spec.flags.has(Flags::parse("readonly"))),
             listens: matches!(
                 spec.name,

@@ -29,6 +29,8 @@ pub(crate) enum Action {
     Mention(&'static Registered),
     /// The step's one argument is the key. The number is the client's id.
     Watch(u64),
+    /// WATCH's reply in a cluster, where its keys may have left.
+    AnswerWatch(&'static Registered),
     Unwatch(u64),
     /// Ends a watch for the [`Action::Guard`] that follows.
     CheckWatch(u64),

@@ -95,6 +95,8 @@ pub(crate) struct Session {
     pub leaves_no_trace: bool,
     /// The raising of the [fence](crate::fence) that its reply waits for.
     pub fence: u64,
+    /// The edition of nodes.conf that its reply waits for, or 0.
+    pub awaited_edition: u64,
     pub tracker: Option<Arc<Tracker>>,
     /// CLIENT CACHING has made an exception, and a request has since used it up.
     pub caching_given: bool,
@@ -127,6 +129,7 @@ impl Session {
             is_unevictable: false,
             leaves_no_trace: false,
             fence: 0,
+            awaited_edition: 0,
             tracker: None,
             caching_given: false,
             caching_spent: false,

@@ -1,22 +1,25 @@
 //! The bus's state machine, which the bus's thread and the CLUSTER commands share.
 //!
-//! Whoever changes it saves nodes.conf before letting go, so nothing is sent or served that a restart would forget.
+//! The bus's thread saves nodes.conf before it sends anything, so no node hears what a restart would forget. A
+//! change of slots is in force before that, and its command's reply waits. A change of role is saved first.
 
 use std::io;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Mutex, MutexGuard};
 
-use slotwise_cluster::{
-    Action, Address, Audience, Cluster, Moment, Naming, Publication, Refusal, SLOT_COUNT, Settings, Transport,
-};
+use slotwise_cluster::{Action, Audience, Cluster, Moment, Publication, Refusal, SLOT_COUNT};
 use slotwise_commands::Error;
-use slotwise_config::{Config, EndpointType, os_cause};
+use slotwise_config::Config;
 use slotwise_store::Keyspace;
 
+use super::file::Draft;
+use super::outbox::Outbox;
+use super::{cluster_settings, primary_address};
 use crate::Engine;
 use crate::persistence::Job;
 use crate::replication::LinkStage;
 use crate::round::lock;
+use crate::session::Session;
 
 pub(crate) const NOT_IN_A_CLUSTER: Error = Error::new("ERR This instance has cluster support disabled");
 
@@ -32,8 +35,7 @@ pub trait BusHost: Send + Sync {
 pub(crate) struct Membership {
     host: Box<dyn BusHost>,
     state: Mutex<State>,
-    /// Apart from the state, so that PUBLISH never waits for a save.
-    outbox: Mutex<Vec<Publication>>,
+    outbox: Outbox,
 }
 
 struct State {
@@ -42,7 +44,7 @@ struct State {
     installed: u64,
     hold: Hold,
     has_checked_keys: bool,
-    has_failed_to_save: bool,
+    draft: Draft,
 }
 
 /// How far a primary is in stopping writes for a manual failover.
@@ -52,56 +54,13 @@ enum Hold {
     Fencing(u64),
     /// Rounds up to this one must run first.
     Settling(u64),
-    Complete,
-}
-
-pub fn cluster_settings(config: &Config) -> Settings {
-    let announced = |port, otherwise| if port == 0 { otherwise } else { port };
-    let port = announced(config.cluster_announce_port, config.port);
-    let patience_ms = config.cluster_node_timeout * (config.cluster_replica_validity_factor + 1);
-    Settings {
-        address: Address {
-            ip: config.cluster_announce_ip.clone(),
-            port,
-            tls_port: announced(config.cluster_announce_tls_port, config.tls_port),
-            bus_port: announced(config.cluster_announce_bus_port, config.bus_port().unwrap_or_default()),
-        },
-        hostname: config.cluster_announce_hostname.clone(),
-        human_name: config.cluster_announce_human_nodename.clone(),
-        shard_ports: if config.shard_ports && port != 0 { config.shards } else { 0 },
-        bus: if config.tls_cluster { Transport::Tls } else { Transport::Plain },
-        naming: match config.cluster_preferred_endpoint_type {
-            EndpointType::Ip => Naming::Ip,
-            EndpointType::Hostname => Naming::Hostname,
-            EndpointType::Unknown => Naming::Unknown,
-        },
-        node_timeout_ms: config.cluster_node_timeout,
-        max_silence_ms: (config.cluster_replica_validity_factor != 0)
-            .then_some(patience_ms + config.repl_ping_replica_period * 1000),
-        migration_barrier: config.cluster_migration_barrier,
-        allows_replica_migration: config.cluster_allow_replica_migration,
-        requires_full_coverage: config.cluster_require_full_coverage,
-        declines_failover: config.cluster_replica_no_failover,
-    }
-}
-
-/// Where a node replicates from, if it is a replica that knows.
-pub fn primary_address(machine: &Cluster, config: &Config) -> Option<slotwise_config::Address> {
-    let address = &machine.my_primary()?.address;
-    let port = if config.tls_replication { address.tls_port } else { address.port };
-    (!address.ip.is_empty()).then(|| slotwise_config::Address { host: address.ip.clone(), port })
+    /// They have run, and may yet be on their way into the stream.
+    Complete(u64),
 }
 
 pub(crate) fn occupied_slots(db: &mut Keyspace) -> Vec<u16> {
     db.restrict_to(None);
     (0..SLOT_COUNT as u16).filter(|&slot| db.slot_len(slot) > 0).collect()
-}
-
-impl Membership {
-    fn save(&self, state: &mut State) -> io::Result<()> {
-        let saved = state.machine.take_unsaved().map_or(Ok(()), |text| self.host.save(&text));
-        saved.inspect_err(|_| state.has_failed_to_save = true)
-    }
 }
 
 impl Engine {
@@ -111,12 +70,12 @@ impl Engine {
             installed: 0,
             hold: Hold::Off,
             has_checked_keys: false,
-            has_failed_to_save: false,
+            draft: Draft::default(),
         };
         self.cluster.membership.get_or_init(|| Membership {
             host,
             state: Mutex::new(state),
-            outbox: Mutex::default(),
+            outbox: Outbox::default(),
         });
     }
 
@@ -127,12 +86,15 @@ impl Engine {
         let last_heard = if link.stage == LinkStage::Up { Some(link.last_heard) } else { link.down_since };
         // Until a replica has synchronized, its offset may be that of another stream.
         let has_data = config.replicaof.is_none() || last_heard.is_some();
+        let feed = self.replication.feed();
+        let is_in_stream = |round| !self.replication.has_stream() || feed.through_round >= round;
         let moment = Moment {
             unix_ms: self.host.unix_time().as_millis() as u64,
-            offset: if has_data { self.replication.feed().source.offset() } else { 0 },
+            offset: if has_data { feed.source.offset() } else { 0 },
             silence_ms: last_heard.map(|time| self.host.uptime().saturating_sub(time).as_millis() as u64),
-            are_writes_held: state.hold == Hold::Complete,
+            are_writes_held: matches!(state.hold, Hold::Complete(last) if is_in_stream(last)),
         };
+        drop(feed);
         state.machine.observe(moment);
         state.machine.configure(cluster_settings(&config));
         state
@@ -141,23 +103,26 @@ impl Engine {
     /// A turn of the bus's thread, which gives the machine its events and then carries out what is returned.
     pub fn turn_bus(&self, feed: impl FnOnce(&mut Cluster, &Config)) -> Vec<Action> {
         let membership = self.cluster.membership.get().expect("the node has joined");
-        let state = &mut *self.brief(membership);
-        feed(&mut state.machine, &self.config());
-        let publications = std::mem::take(&mut *lock(&membership.outbox));
-        publications.into_iter().for_each(|publication| state.machine.publish(publication));
-        if state.has_failed_to_save || membership.save(state).is_err() {
-            return Vec::new();
-        }
+        let mut state = self.brief(membership);
+        let State { machine, draft, .. } = &mut *state;
+        feed(machine, &self.config());
+        membership.outbox.take().into_iter().for_each(|publication| machine.publish(publication));
+        draft.revise(machine);
+        let (draft, actions) = (draft.clone(), machine.take_actions());
         if matches!(state.hold, Hold::Fencing(raising) if self.fence.is_passed(raising)) {
             state.hold = Hold::Settling(self.order.last_number());
         }
-        if state.installed != state.machine.version()
+        let is_unsettled = state.installed != state.machine.version()
             || matches!(state.hold, Hold::Settling(_))
-            || self.must_check_keys(state)
-        {
+            || self.must_check_keys(&state);
+        drop(state);
+        if !self.save_draft(&*membership.host, &draft) {
+            return Vec::new();
+        }
+        if is_unsettled {
             self.request(Job::Membership);
         }
-        state.machine.take_actions()
+        actions
     }
 
     fn must_check_keys(&self, state: &State) -> bool {
@@ -168,27 +133,34 @@ impl Engine {
     pub(crate) fn settle_membership(&self, db: &mut Keyspace, place: u64) {
         let membership = self.cluster.membership.get().expect("the node has joined");
         let state = &mut *self.brief(membership);
-        if matches!(state.hold, Hold::Settling(after) if place > after) {
-            state.hold = Hold::Complete;
+        if let Hold::Settling(after) = state.hold
+            && place > after
+        {
+            state.hold = Hold::Complete(after);
         }
         if self.must_check_keys(state) {
             state.has_checked_keys = true;
             state.machine.account_for(occupied_slots(db));
         }
-        if membership.save(state).is_ok() {
-            self.obey(db, state);
-        }
+        self.obey(db, &*membership.host, state);
     }
 
     /// Makes the map, the role and the pause what the machine says. Every shard is held.
-    fn obey(&self, db: &mut Keyspace, state: &mut State) {
-        state.installed = state.machine.version();
+    fn obey(&self, db: &mut Keyspace, host: &dyn BusHost, state: &mut State) {
+        state.draft.revise(&mut state.machine);
         let (map, config) = (state.machine.slot_map(), self.config());
+        let primary = primary_address(&state.machine, &config);
+        let changes_role =
+            primary != config.replicaof && (primary.is_some() || !state.machine.me().is_replica());
+        // A primary that came back as a replica would lose the writes that it had acknowledged.
+        if changes_role && !self.save_draft(host, &state.draft) {
+            return;
+        }
+        state.installed = state.machine.version();
         if self.cluster.slots().is_some_and(|slots| slots.map != map) {
             self.install_slots(db, map);
         }
-        let primary = primary_address(&state.machine, &config);
-        if primary != config.replicaof && (primary.is_some() || !state.machine.me().is_replica()) {
+        if changes_role {
             self.follow(db, primary);
         }
         match (state.machine.holds_writes(), state.hold) {
@@ -205,18 +177,18 @@ impl Engine {
         }
     }
 
-    /// Returns once the change is saved and in force. Every shard is held.
+    /// Returns once the change is in force. The session gets no replies until it is saved. Every shard is held.
     pub(crate) fn change_cluster<T>(
         &self,
         db: &mut Keyspace,
+        session: &mut Session,
         change: impl FnOnce(&mut Cluster) -> Result<T, Refusal>,
     ) -> Result<T, Error> {
         let membership = self.cluster.membership.get().ok_or(NOT_IN_A_CLUSTER)?;
         let state = &mut *self.brief(membership);
         let outcome = change(&mut state.machine).map_err(|refusal| format!("ERR {refusal}"))?;
-        let failure = |error| format!("ERR error saving the cluster node config: {}", os_cause(&error));
-        membership.save(state).map_err(failure)?;
-        self.obey(db, state);
+        self.obey(db, &*membership.host, state);
+        session.awaited_edition = state.draft.edition;
         membership.host.wake();
         Ok(outcome)
     }
@@ -228,9 +200,9 @@ impl Engine {
 
     pub(crate) fn publish_on_bus(&self, audience: Audience, channel: &[u8], message: &[u8]) {
         let Some(membership) = self.cluster.membership.get() else { return };
-        let mut outbox = lock(&membership.outbox);
-        outbox.push(Publication { audience, channel: channel.into(), message: message.into() });
-        if outbox.len() == 1 {
+        if membership.outbox.push(Publication { audience, channel: channel.into(), message: message.into() })
+            == 1
+        {
             membership.host.wake();
         }
     }

@@ -4,21 +4,21 @@
 //! against its copy as it takes it in. If the slot is moving, or the map has changed by the request's place in
 //! the order, it is checked again there.
 //!
-//! A new map goes in with [`Engine::install_slots`], from a step or a job that holds every shard, or with
-//! [`Engine::request_slot_map`] from outside. A change of role is [`Engine::follow`] in the same step, and a node that
-//! starts as a replica has its primary in `replicaof` before the engine is made. Messages from the bus go to [`Engine::deliver_message`].
-//! To hand over without loss, a primary
-//! holds its pause and raises the [fence](crate::fence); its offset is final in a job that runs after that is passed.
+//! The map follows the state machine in [`membership`], from a step or a job that holds every shard.
 
+mod file;
 mod membership;
+mod outbox;
 mod routing;
+mod settings;
 mod strays;
 
 use std::sync::{Arc, Mutex};
 
-pub use membership::{BusHost, cluster_settings, primary_address};
+pub use membership::BusHost;
 pub(crate) use membership::{NOT_IN_A_CLUSTER, occupied_slots};
 pub(crate) use routing::{Manner, Slots, claim_of, count_keys, find_slot};
+pub use settings::{cluster_settings, primary_address};
 use slotwise_cluster::SlotMap;
 use slotwise_config::Config;
 use slotwise_store::{Keyspace, slot_of};
@@ -36,6 +36,7 @@ pub(crate) struct Cluster {
     /// That of those slots, or 0.
     pub version: std::sync::atomic::AtomicU64,
     membership: std::sync::OnceLock<membership::Membership>,
+    pub file: file::File,
     /// For each shard.
     pub strays: Box<[Strays]>,
 }
@@ -46,6 +47,7 @@ impl Cluster {
             slots: Mutex::new(config.cluster_enabled.then(|| Arc::new(Slots::new(SlotMap::default(), 1)))),
             version: u64::from(config.cluster_enabled).into(),
             membership: Default::default(),
+            file: Default::default(),
             strays: (0..config.shards).map(|_| Strays::default()).collect(),
         }
     }
@@ -56,7 +58,7 @@ impl Cluster {
 }
 
 impl Engine {
-    /// Has the map installed between two rounds.
+    /// Has the map installed between two rounds, for a host that runs no bus, as the simulator does.
     pub fn request_slot_map(&self, map: SlotMap) {
         self.request(Job::InstallSlots(Box::new(map)));
     }

@@ -54,7 +54,7 @@ pub(super) const FAMILY: Family = Family::new("cluster", "", &[
 ]);
 
 fn change(call: &mut Call, change: impl FnOnce(&mut Cluster) -> Result<(), Refusal>) -> Outcome {
-    call.engine.change_cluster(&mut call.db, change)?;
+    call.engine.change_cluster(&mut call.db, call.session, change)?;
     call.reply.ok();
     Ok(())
 }
@@ -119,6 +119,7 @@ fn reset(call: &mut Call, args: &mut Args) -> Outcome {
     change(call, |cluster| cluster.reset(how, contents))?;
     if contents == Contents::Keys {
         call.db.flush(0, Freeing::Background);
+        call.db.record(1, |out| out.bulk("FLUSHDB"));
     }
     Ok(())
 }
@@ -186,8 +187,9 @@ fn set_slot(call: &mut Call, args: &mut Args) -> Outcome {
 }
 
 fn bump_epoch(call: &mut Call, _: &mut Args) -> Outcome {
-    let (is_bumped, epoch) =
-        call.engine.change_cluster(&mut call.db, |cluster| Ok((cluster.bump_epoch(), cluster.me().epoch)))?;
+    let (is_bumped, epoch) = call.engine.change_cluster(&mut call.db, call.session, |cluster| {
+        Ok((cluster.bump_epoch(), cluster.me().epoch))
+    })?;
     call.reply.status(&format!("{} {epoch}", if is_bumped { "BUMPED" } else { "STILL" }));
     Ok(())
 }

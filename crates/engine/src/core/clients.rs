@@ -45,6 +45,7 @@ pub(super) struct Clients {
     /// Those whose next reply waits for the log, and the first round that any of them waits for.
     held: Vec<ConnectionId>,
     first_awaited: Option<u64>,
+    pub unsaved: super::unsaved::Unsaved,
     /// The core's count of the round whose replies are being handed out, and what they wait for, or 0.
     pub delivering: (u64, u64),
 }
@@ -186,7 +187,7 @@ impl Core {
             connection.outbox = Default::default();
         }
         let persistence = &self.engine.persistence;
-        if persistence.halted.load(Ordering::Acquire) {
+        if persistence.halted.load(Ordering::Acquire) || self.clients.unsaved.holds(id) {
             return Output::Nothing;
         }
         while let Some(awaited) = connection.outbox.awaited() {
@@ -237,6 +238,7 @@ impl Core {
         if connection.in_changed {
             self.clients.changed.retain(|&other| other != id);
         }
+        self.clients.unsaved.forget(id);
         if connection.in_held {
             self.clients.held.retain(|&other| other != id);
         }

@@ -10,6 +10,7 @@ mod pause;
 mod pulse;
 mod pushes;
 mod round_size;
+mod unsaved;
 mod upstream;
 mod waiting;
 
@@ -357,6 +358,7 @@ impl Core {
         self.attend_to_replication();
         self.check_grown_outboxes();
         self.release_held();
+        self.release_saved();
         self.refuse_lone_reads();
         self.unpark();
         if !self.paused.is_empty() && self.engine.pause.at(self.uptime).is_none() {

@@ -43,6 +43,7 @@ impl Core {
     /// Takes back a session that was lent to a round.
     pub(super) fn give_back(&mut self, id: ConnectionId, mut session: Box<Session>) {
         self.clients.connections[id].card.state().show(&session);
+        self.clients.unsaved.note(id, &mut session);
         let Some(blocked) = session.blocked.clone() else {
             self.waits.unlinked.append(&mut session.linked);
             self.clients.connections[id].hearing.protocol = session.protocol;

@@ -8,12 +8,21 @@ use crate::observe::Mishap;
 use crate::round::{Action, Step, widen};
 
 impl PartRun<'_> {
+    /// A refused watch stays, which can only make a transaction fail. One that was accepted would miss the
+    /// changes that another node makes.
+    pub(super) fn answer_watch(&mut self, step: &Step) {
+        match if self.doubts_slots { self.check_slot(std::slice::from_ref(step)) } else { Ok(()) } {
+            Ok(()) => self.cx.reply.ok(),
+            Err(refusal) => self.cx.reply.error(refusal.message()),
+        }
+    }
+
     /// `steps` are one command, or those of one transaction.
     #[cold]
     pub(super) fn check_slot(&mut self, steps: &[Step]) -> Outcome {
         let work = self.work;
         let commands = steps.iter().filter_map(|step| match step.action {
-            Action::Command(command) => Some((command, step)),
+            Action::Command(command) | Action::AnswerWatch(command) => Some((command, step)),
             _ => None,
         });
         let Some((command, first)) = commands.clone().find(|(_, step)| !step.keys.is_empty()) else {

@@ -297,7 +297,7 @@ impl PartRun<'_> {
             let (start, (interpreter, serve_clients)) = (self.cx.reply.mark(), &mut self.scripts);
             let own = session.as_ref().map(|session| session.caller()).or(rechecked);
             let mut call = ScriptCall::new(self.cx.db.reborrow(), self.engine, self.tallies, *serve_clients);
-            call.caller = own.as_ref().or(self.work.caller(step));
+            (call.caller, call.manner) = (own.as_ref().or(self.work.caller(step)), step.manner);
             let outcome = run(&mut call, interpreter, self.cx.reply, &mut args.clone());
             match self.cx.reply.error_since(start).filter(|_| outcome.is_ok()) {
                 Some(_) if call.has_failed_call => {
@@ -349,6 +349,7 @@ impl PartRun<'_> {
                 blocked.ring(self.engine, db, *alarm);
             }
             Action::Watch(client) => db.watch(key(), client),
+            Action::AnswerWatch(_) => self.answer_watch(step),
             Action::Unwatch(client) => _ = db.unwatch(key(), client),
             Action::CheckWatch(client) => self.watch_failed |= db.unwatch(key(), client),
             Action::Guard(steps) if std::mem::take(&mut self.watch_failed) => {

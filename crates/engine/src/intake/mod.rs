@@ -404,7 +404,7 @@ impl Intake<'_> {
             Control::Multi => self.multi(),
             Control::Exec => self.exec(),
             Control::Discard => self.discard(),
-            Control::Watch => self.watch(request.start + 1..request.end),
+            Control::Watch => self.watch(command, request),
             Control::Unwatch => {
                 self.unwatch_all();
                 self.reply(Reply::ok);

@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
-use slotwise_cluster::{Claim, Keys};
-use slotwise_commands::{Error, Outcome};
+use slotwise_cluster::Keys;
+use slotwise_commands::{Args, Error, Outcome};
 use slotwise_store::shard_of_slot;
 
 use super::Intake;
 use crate::cluster::{claim_of, find_slot};
 use crate::registry::{Control, Registered, Run};
+use crate::scripting::declares_writes;
 
 pub(super) fn is_about_slots(error: &Error) -> bool {
     ["MOVED ", "CROSSSLOT ", "CLUSTERDOWN "].iter().any(|code| error.message().starts_with(code.as_bytes()))
@@ -19,12 +20,22 @@ impl Intake<'_> {
     pub(super) fn check_slot(&mut self, command: &Registered, request: Range<usize>) -> Outcome {
         let (mut slot, manner) = (None, self.session.manner);
         let mut claim = claim_of(command, manner, self.config);
-        find_slot(command, &self.request(request), &mut slot)?;
+        // Only then can a script's flags change where it is served.
+        let flags_matter = self.slots.is_some_and(|slots| manner.accepts_replica || !slots.map.is_up);
+        let mut add = |command: &Registered, args: Args| {
+            claim.writes |= command.writes
+                || (flags_matter
+                    && command.may_write
+                    && matches!(command.run, Run::Script(_))
+                    && declares_writes(self.engine, self.routes, command, args.clone()));
+            find_slot(command, &args.with_name(command.name_len), &mut slot)
+        };
+        add(
+            command,
+            Args::new("", &self.round.work.requests, request.start + command.name_len..request.end, &[]),
+        )?;
         if matches!(command.run, Run::Control(Control::Exec)) {
-            for (queued, args) in self.transaction.commands() {
-                find_slot(queued, &args.with_name(queued.name_len), &mut slot)?;
-                claim = Claim { writes: claim.writes || queued.writes, ..claim };
-            }
+            self.transaction.commands().try_for_each(|(queued, args)| add(queued, args))?;
         }
         let Some(slot) = slot else { return Ok(()) };
         if let Some(slots) = self.slots {

@@ -236,11 +236,12 @@ impl Intake<'_> {
         anchor
     }
 
-    pub(super) fn watch(&mut self, keys: Range<usize>) -> Outcome {
+    pub(super) fn watch(&mut self, command: &'static Registered, request: Range<usize>) -> Outcome {
         if self.transaction.is_open() {
             return Err(Error::new("ERR WATCH inside MULTI is not allowed"));
         }
-        for arg in keys {
+        let args = request.start + 1..request.end;
+        for arg in args.clone() {
             let watch = (self.session.db, Box::from(self.round.work.requests.arg(arg)));
             if !self.watches.keys.contains(&watch) {
                 self.watch_step(Action::Watch(self.session.id), watch.0, &watch.1);
@@ -248,7 +249,19 @@ impl Intake<'_> {
                 self.watches.keys.insert(watch);
             }
         }
-        self.reply(Reply::ok);
+        if self.slots.is_some() {
+            let keys = self.place_keys(command, request);
+            self.step(
+                Action::AnswerWatch(command),
+                self.shard_of_key(keys.start),
+                0,
+                args,
+                keys,
+                Merge::Whole,
+            );
+        } else {
+            self.reply(Reply::ok);
+        }
         Ok(())
     }
 

@@ -31,6 +31,7 @@ pub(crate) struct ScriptCall<'a> {
     tallies: &'a Tallies,
     /// None if the user may do everything.
     pub caller: Option<&'a Caller>,
+    pub manner: crate::cluster::Manner,
     /// Its last command gave an error, which has been counted.
     pub has_failed_call: bool,
     pub(super) holds_all: bool,
@@ -54,6 +55,7 @@ impl<'a> ScriptCall<'a> {
             engine,
             tallies,
             caller: None,
+            manner: Default::default(),
             has_failed_call: false,
             holds_all,
             serve_clients,

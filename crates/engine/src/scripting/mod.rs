@@ -75,16 +75,31 @@ pub(crate) fn is_confined(engine: &Engine, routes: &mut Routes, command: &Regist
     let (_, confines_all) =
         *routes.confines_all.get_or_insert_with(|| (version, engine.config().lua_declared_keys_only));
     let known = what_is_known(engine, routes, command, args);
-    known.is_some_and(|(flags, is_proven)| is_proven || confines_all || flags.has(Flags::DECLARED_KEYS))
+    known.is_some_and(|(flags, is_proven)| {
+        is_proven || confines_all || flags.unwrap_or_default().has(Flags::DECLARED_KEYS)
+    })
 }
 
 /// Whether the script or function that a request calls is flagged `no-writes`.
 pub(crate) fn only_reads(engine: &Engine, routes: &mut Routes, command: &Registered, args: Args) -> bool {
-    let flags = match command.spec.name {
+    declared_flags(engine, routes, command, args).is_some_and(|flags| flags.has(Flags::NO_WRITES))
+}
+
+/// Whether it has flags, and `no-writes` is not among them.
+pub(crate) fn declares_writes(
+    engine: &Engine,
+    routes: &mut Routes,
+    command: &Registered,
+    args: Args,
+) -> bool {
+    declared_flags(engine, routes, command, args).is_some_and(|flags| !flags.has(Flags::NO_WRITES))
+}
+
+fn declared_flags(engine: &Engine, routes: &mut Routes, command: &Registered, args: Args) -> Option<Flags> {
+    match command.spec.name {
         "eval" => args.peek(0).and_then(|text| Script::parse(text).ok()?.flags),
-        _ => what_is_known(engine, routes, command, args).map(|(flags, _)| flags),
-    };
-    flags.is_some_and(|flags| flags.has(Flags::NO_WRITES))
+        _ => what_is_known(engine, routes, command, args).and_then(|(flags, _)| flags),
+    }
 }
 
 /// The flags of what a request calls, if that is cached or loaded, and whether it provably keeps to its keys.
@@ -94,7 +109,7 @@ fn what_is_known(
     routes: &mut Routes,
     command: &Registered,
     args: Args,
-) -> Option<(Flags, bool)> {
+) -> Option<(Option<Flags>, bool)> {
     let name = args.peek(0)?;
     let lookup = match command.spec.name {
         "eval" | "eval_ro" => Lookup::Body(name),
@@ -104,9 +119,9 @@ fn what_is_known(
                 .scripts
                 .libraries()
                 .find(name)
-                .map(|(library, at)| (library.functions[at].flags, false));
+                .map(|(library, at)| (Some(library.functions[at].flags), false));
         }
     };
     let cached = routes.recent.find(&engine.scripts.cache, lookup)?;
-    Some((cached.script.flags.unwrap_or_default(), cached.is_proven))
+    Some((cached.script.flags, cached.is_proven))
 }

@@ -85,12 +85,8 @@ impl<'a, 'call> Invocation<'a, 'call> {
             Some(_) => call.may_write()?,
             None => {}
         }
-        let slots = call
-            .db
-            .settings()
-            .cluster_enabled
-            .then(|| SlotRule::new(call.engine, input, flags))
-            .transpose()?;
+        let slots =
+            call.db.settings().cluster_enabled.then(|| SlotRule::new(call, input, flags)).transpose()?;
         let is_confined = call.db.settings().lua_declared_keys_only
             || flags.is_some_and(|flags| flags.has(Flags::DECLARED_KEYS));
         Ok(Invocation {
@@ -148,13 +144,16 @@ impl<'a, 'call> Invocation<'a, 'call> {
         {
             return Err(UNDECLARED_KEY);
         }
-        self.slots.as_mut().map_or(Ok(()), |slots| slots.check(command, &whole))?;
         // Once it has written, nothing may stop it half way.
-        if command.writes && !self.has_written {
+        let is_first_write = command.writes && !self.has_written;
+        if is_first_write {
             self.call.may_write()?;
             if self.is_out_of_memory && command.spec.flags.has(DENY_OOM) {
                 return Err(OUT_OF_MEMORY);
             }
+        }
+        self.slots.as_mut().map_or(Ok(()), |slots| slots.check(&mut self.call.db, command, &whole))?;
+        if is_first_write {
             if self.running.as_ref().is_some_and(|running| !running.settle(Progress::HasWritten)) {
                 return Err(Error::new("ERR Script killed by user with SCRIPT KILL..."));
             }

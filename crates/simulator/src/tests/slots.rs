@@ -1,7 +1,10 @@
 //! A node's routing, with the map of slots changed at chosen places in the order.
 
-use slotwise_cluster::{Endpoint, Motion, SLOT_COUNT, SlotMap};
+use std::sync::{Arc, Mutex};
+
+use slotwise_cluster::{Cluster, Endpoint, Motion, SLOT_COUNT, SlotMap};
 use slotwise_config::Config;
+use slotwise_engine::{BusHost, cluster_settings};
 use slotwise_testkit::show;
 
 use crate::disk::SimulatedDisk;
@@ -98,6 +101,53 @@ fn requests_keep_to_one_slot_and_one_database() {
             "non local key"
         }));
     }
+}
+
+#[test]
+fn neither_a_script_nor_a_watch_takes_a_key_that_has_moved_for_missing() {
+    let server = &mut node();
+    let client = server.connect();
+    let check_refusal = |server: &mut Server, line: &str, cause: &str| {
+        send(server, client, line);
+        let reply = replies(server, client);
+        assert!(reply.starts_with("-ERR") && reply.contains(cause), "{reply}");
+    };
+    check(server, client, "SET foo 1", "OK");
+    install(server, map(0, Some(Motion::Migrating(1))));
+    check(server, client, "WATCH {foo}gone; WATCH foo; UNWATCH", "-ASK 12182 other:7001; OK; OK");
+    check(server, client, "EVAL return(redis.call('incr','foo')) 0", "2");
+    check_refusal(server, "EVAL redis.call('incr','{foo}gone') 1 foo", "non local key");
+    check_refusal(server, "EVAL redis.call('mget','foo','{foo}gone') 1 foo", "during rehashing");
+    install(server, map(1, Some(Motion::Importing(1))));
+    check_refusal(server, "EVAL redis.call('incr','{foo}new') 0", "non local key");
+    check(server, client, "ASKING; EVAL return(redis.call('incr',KEYS[1])) 1 {foo}new", "OK; 1");
+}
+
+/// Keeps the last nodes.conf.
+struct Bus(Arc<Mutex<String>>);
+
+impl BusHost for Bus {
+    fn save(&self, text: &str) -> std::io::Result<()> {
+        *self.0.lock().unwrap() = text.into();
+        Ok(())
+    }
+
+    fn wake(&self) {}
+}
+
+#[test]
+fn only_the_client_that_changed_the_slots_waits_for_the_file() {
+    let (server, file) = (&mut node(), Arc::<Mutex<String>>::default());
+    let machine = Cluster::new(cluster_settings(&server.engine.config()), 1, START_MS);
+    server.engine.join_cluster(machine, Box::new(Bus(file.clone())));
+    let admin = server.connect();
+    let neighbour = std::iter::repeat_with(|| server.connect()).find(|(core, _)| *core == admin.0).unwrap();
+    check(server, admin, "CLUSTER ADDSLOTSRANGE 0 16383; INCR foo", "");
+    check(server, neighbour, "INCR foo", "2");
+    assert_eq!(*file.lock().unwrap(), "");
+    server.engine.turn_bus(|_, _| {});
+    assert!(file.lock().unwrap().contains(" 0-16383"));
+    assert_eq!(replies(server, admin), "OK; 1");
 }
 
 #[test]

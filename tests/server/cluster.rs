@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use slotwise_testkit::{Launch, PATIENCE, Server, shard_of, show, three_primaries, wait_until};
 
@@ -124,6 +125,35 @@ fn pair(launch: &Launch) -> [Server; 2] {
     replica.join_as_replica(&primary, std::slice::from_ref(&primary));
     replica.await_cluster_state("ok");
     [primary, replica]
+}
+
+#[test]
+fn writers_meet_only_redirections_in_manual_failovers_and_lose_nothing() {
+    let nodes = pair(&node());
+    let is_over = AtomicBool::new(false);
+    let write = |key: &str| {
+        let (mut clients, mut count) = (nodes.each_ref().map(Server::client), 0);
+        for _ in (0..1_000_000).take_while(|_| !is_over.load(Relaxed)) {
+            match show(&clients[0].call(&format!("INCR {key}"))) {
+                reply if reply.starts_with("-MOVED") => clients.reverse(),
+                reply => {
+                    count += 1;
+                    assert_eq!(reply, count.to_string());
+                }
+            }
+        }
+    };
+    std::thread::scope(|scope| {
+        ["a", "b", "c"].into_iter().for_each(|key| _ = scope.spawn(move || write(key)));
+        for turn in 0..8 {
+            let (old, new) = (&nodes[turn % 2], &nodes[1 - turn % 2]);
+            new.client().check("CLUSTER FAILOVER", "OK");
+            old.client().await_info("role", "slave");
+            old.client().await_info("master_link_status", "up");
+            new.await_node(&old.node_id(), "slave");
+        }
+        is_over.store(true, Relaxed);
+    });
 }
 
 #[test]

@@ -157,10 +157,14 @@ impl Engine {
             return;
         }
         state.installed = state.machine.version();
+        // Cores take requests in meanwhile. One that saw a replica with slots would answer READONLY.
+        if changes_role && primary.is_none() {
+            self.follow(db, None);
+        }
         if self.cluster.slots().is_some_and(|slots| slots.map != map) {
             self.install_slots(db, map);
         }
-        if changes_role {
+        if changes_role && primary.is_some() {
             self.follow(db, primary);
         }
         match (state.machine.holds_writes(), state.hold) {

@@ -12,12 +12,14 @@ fn used_memory(client: &mut Client) -> usize {
 
 #[test]
 fn a_client_that_does_not_read_is_held_back_and_loses_nothing() {
-    const PAIRS: i64 = 20_000;
+    const PAIRS: i64 = 14_000;
     for launch in slotwise().set("shards", 4).drivers() {
         let server = launch.start();
         let (mut deaf, mut other) = (server.client(), server.client());
-        other.call_args(&["SET", "cat", &"x".repeat(32 * 1024)]);
-        deaf.send_raw("GET cat\r\nINCR fox\r\n".repeat(PAIRS as usize));
+        // A long name keeps the rounds short that are under way when the limit is reached.
+        let key = "cat".repeat(200);
+        other.call_args(&["SET", &key, &"x".repeat(32 * 1024)]);
+        deaf.send_raw(format!("GET {key}\r\nINCR fox\r\n").repeat(PAIRS as usize));
         wait_until("its replies to pile up", || {
             other.info("client_recent_max_output_buffer").parse::<usize>().unwrap() >= 256 * MEGABYTE
         });

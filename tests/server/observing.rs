@@ -28,6 +28,8 @@ fn each_command_counts_once_wherever_it_runs() {
         assert!(stats.contains("rejected_calls=5,failed_calls=5") && !stats.contains("strlen"), "{stats}");
         client.call("EVAL 'return {err=\"MINE no\"}' 0");
         assert_eq!(client.info("errorstat_MINE"), "count=1");
+        client.call("EVAL 'redis.call(\"LPOP\", \"cat\")' 0");
+        assert_eq!(client.info("errorstat_WRONGTYPE"), "count=1");
         client.check("LATENCY HISTOGRAM mset", "[mset [calls 5 histogram_usec ...]]");
         assert!(client.text("INFO latencystats").contains("latency_percentiles_usec_mset:p50="));
         let shards = client.text("INFO shards");

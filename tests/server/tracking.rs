@@ -151,8 +151,7 @@ fn invalidations_can_go_to_another_connection() {
         client.check("CLIENT GETREDIR", &id.to_string());
         client.pipeline(["MGET cat fox", "SET cat 1"]);
         assert_reply(&target.read(), "[message __redis__:invalidate [cat]]", "a redirected invalidation");
-        drop(target);
-        client.await_info("connected_clients", "1");
+        target.check("QUIT", "OK");
         client.check("SET fox 1", "OK");
         assert_reply(&client.read(), &format!(">[tracking-redir-broken {id}]"), "with the target gone");
         client.check("CLIENT TRACKINGINFO", "{flags ~[on broken_redirect] ...}");

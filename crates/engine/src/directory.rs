@@ -35,6 +35,8 @@ pub(crate) struct State {
     pub subscriptions: [usize; 3],
     pub tracker: Option<Arc<Tracker>>,
     pub is_blocked: bool,
+    /// It may already have the reply to its QUIT.
+    pub is_closing: bool,
     pub manner: crate::cluster::Manner,
     pub peer: Peer,
     pub is_monitor: bool,
@@ -59,7 +61,7 @@ impl State {
         self.library_version.clone_from(&session.library_version);
         (self.is_monitor, self.is_unevictable) = (session.is_monitor, session.is_unevictable);
         (self.leaves_no_trace, self.peer) = (session.leaves_no_trace, session.peer);
-        self.manner = session.manner;
+        (self.manner, self.is_closing) = (session.manner, session.closing);
         self.tracker.clone_from(&session.tracker);
         self.subscriptions = Topic::ALL.map(|topic| session.subscriptions.of(topic).len());
         (self.db, self.protocol, self.is_blocked) = (session.db, session.protocol, session.blocked.is_some());

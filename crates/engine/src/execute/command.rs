@@ -1,7 +1,6 @@
 //! Runs one command, wherever it comes from.
 
 use slotwise_commands::{Args, Context, Handler, Outcome, reply_text};
-use slotwise_resp::{Mark, Reply};
 
 use crate::Engine;
 use crate::commands::{self, Call};
@@ -25,21 +24,10 @@ pub(crate) fn run_command(
         Run::Shared(run) => run(cx, engine, args),
         _ => run_on_session(command, engine, cx, session, args),
     };
-    conclude(engine, command, outcome, cx.reply, start);
-}
-
-#[inline(always)]
-pub(super) fn conclude(
-    engine: &Engine,
-    command: &Registered,
-    outcome: Outcome,
-    reply: &mut Reply,
-    start: Mark,
-) {
     if let Err(error) = outcome {
         engine.observers.count_error(Some(command), Mishap::Failed, error.message());
-        reply.truncate(start);
-        reply.error(error.message());
+        cx.reply.truncate(start);
+        cx.reply.error(error.message());
     }
 }
 

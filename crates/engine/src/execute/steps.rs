@@ -10,7 +10,7 @@ use slotwise_commands::{Context, Error};
 use slotwise_resp::Mark;
 use slotwise_store::{Place, Prefetch, Probe};
 
-use super::command::{conclude, run_command};
+use super::command::run_command;
 use super::excess::NOTABLE_BYTES;
 use crate::observe::hot_keys::{Survey, request_bytes};
 use crate::observe::{Mishap, SlotCosts, Tallies};
@@ -299,14 +299,18 @@ impl PartRun<'_> {
             let mut call = ScriptCall::new(self.cx.db.reborrow(), self.engine, self.tallies, *serve_clients);
             (call.caller, call.manner) = (own.as_ref().or(self.work.caller(step)), step.manner);
             let outcome = run(&mut call, interpreter, self.cx.reply, &mut args.clone());
-            match self.cx.reply.error_since(start).filter(|_| outcome.is_ok()) {
+            if let Err(error) = outcome {
+                self.cx.reply.truncate(start);
+                self.cx.reply.error(error.message());
+            }
+            match self.cx.reply.error_since(start) {
+                // That error has been counted.
                 Some(_) if call.has_failed_call => {
                     lock(&self.engine.observers.errors).blame(command, Mishap::Failed)
                 }
                 Some(message) => self.engine.observers.count_error(Some(command), Mishap::Failed, message),
                 None => {}
             }
-            conclude(self.engine, command, outcome, self.cx.reply, start);
         } else {
             run_command(command, self.engine, &mut self.cx, session.as_deref_mut(), &mut args.clone());
             push::follow_up(self.engine, &mut self.cx.db, command, &args);

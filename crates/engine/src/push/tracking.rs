@@ -200,9 +200,10 @@ impl Tracker {
     }
 
     fn send(&self, engine: &Engine, db: &mut Keyspace, parcel: impl FnOnce(Recipient) -> Parcel) {
-        let parcel = match self.redirect.map(|client| (client, engine.find_client(client))) {
+        let find = |client| engine.directory.find(client).filter(|card| !card.state().is_closing);
+        let parcel = match self.redirect.map(|client| (client, find(client))) {
             None => parcel(Recipient { listener: self.listener, is_redirected: false }),
-            Some((_, Some(listener))) => parcel(Recipient { listener, is_redirected: true }),
+            Some((_, Some(card))) => parcel(Recipient { listener: card.listener, is_redirected: true }),
             Some((client, None)) => {
                 self.redirect_broke.store(true, Relaxed);
                 Parcel::BrokenRedirect(self.listener, client)

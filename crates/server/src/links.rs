@@ -1,6 +1,6 @@
 //! Connections to other servers, for a state machine on one thread. Nothing here waits except [`Links::wait`].
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{IpAddr, SocketAddr};
 use std::os::fd::OwnedFd;
@@ -58,7 +58,7 @@ struct Link {
     tls: Option<Box<Connection>>,
     is_open: bool,
     input: Vec<u8>,
-    output: Vec<u8>,
+    output: VecDeque<u8>,
 }
 
 impl Links {
@@ -114,7 +114,7 @@ impl Links {
             let (mut socket, tls) = (TcpStream::from_std(socket.into()), tls.map(|tls| Box::new(tls.into())));
             self.poll.registry().register(&mut socket, Token(id), Interest::READABLE | Interest::WRITABLE)?;
             self.links
-                .insert(id, Link { socket, tls, is_open: false, input: Vec::new(), output: Vec::new() });
+                .insert(id, Link { socket, tls, is_open: false, input: Vec::new(), output: VecDeque::new() });
             Ok(())
         };
         attempt().unwrap_or_else(|error| self.fail(id, error));
@@ -132,7 +132,7 @@ impl Links {
         {
             return self.fail(id, error);
         }
-        self.links.insert(id, Link { socket, tls, is_open: true, input, output: Vec::new() });
+        self.links.insert(id, Link { socket, tls, is_open: true, input, output: VecDeque::new() });
         self.events.push(Event::Received(id));
     }
 
@@ -144,7 +144,7 @@ impl Links {
     pub fn send(&mut self, id: LinkId, bytes: &[u8]) {
         let Some(link) = self.links.get_mut(&id) else { return };
         link.output.extend(bytes);
-        let sent = link.flush().and_then(|()| within_limit(&link.output, self.max_buffer_bytes));
+        let sent = link.flush().and_then(|()| within_limit(link.output.len(), self.max_buffer_bytes));
         sent.unwrap_or_else(|error| self.fail(id, error));
     }
 
@@ -226,7 +226,7 @@ impl Link {
             if count == 0 {
                 return Err(ErrorKind::UnexpectedEof.into());
             }
-            within_limit(&self.input, max_bytes)?;
+            within_limit(self.input.len(), max_bytes)?;
         }
     }
 
@@ -236,8 +236,8 @@ impl Link {
                 Some(tls) if tls.wants_write() => tls.write_tls(&mut self.socket).map(|_| 0)?,
                 _ if self.output.is_empty() => return Ok(()),
                 Some(tls) if tls.is_handshaking() => return Ok(()),
-                Some(tls) => tls.writer().write(&self.output)?,
-                None => self.socket.write(&self.output)?,
+                Some(tls) => tls.writer().write(self.output.as_slices().0)?,
+                None => self.socket.write(self.output.as_slices().0)?,
             };
             self.output.drain(..taken);
         };
@@ -249,6 +249,6 @@ fn until_blocked(outcome: io::Result<()>) -> io::Result<()> {
     outcome.or_else(|error| if error.kind() == ErrorKind::WouldBlock { Ok(()) } else { Err(error) })
 }
 
-fn within_limit(buffer: &[u8], max_bytes: usize) -> io::Result<()> {
-    if buffer.len() > max_bytes { Err(io::Error::other("its buffer is full")) } else { Ok(()) }
+fn within_limit(bytes: usize, max_bytes: usize) -> io::Result<()> {
+    if bytes > max_bytes { Err(io::Error::other("its buffer is full")) } else { Ok(()) }
 }

@@ -123,7 +123,10 @@ fn pass_on_deletions(db: &mut Keyspace) {
 
 fn trimslots(cx: &mut Context, args: &mut Args) -> Outcome {
     if !cx.db.is_replaying() {
-        return Err(Error::new("ERR This instance has cluster support disabled"));
+        return Err(Error::new(match cx.db.settings().cluster_enabled {
+            true => "ERR TRIMSLOTS is only taken from a primary or a log",
+            false => "ERR This instance has cluster support disabled",
+        }));
     }
     if !args.keyword("RANGES") {
         return Err(Error::SYNTAX);

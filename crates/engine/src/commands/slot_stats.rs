@@ -98,7 +98,7 @@ fn slot_stats(call: &mut Call, args: &mut Args) -> Outcome {
 fn own_slots(call: &Call) -> Result<Vec<u16>, Error> {
     let (slots, shard) = (call.engine.cluster.slots(), call.session.origin.shard);
     if slots.is_none() && shard.is_none() {
-        return Err(Error::new("ERR This instance has cluster support disabled"));
+        return Err(crate::cluster::NOT_IN_A_CLUSTER);
     }
     let is_own = |&slot: &u16| {
         slots.as_ref().is_none_or(|slots| slots.map.covers(slot))

@@ -93,7 +93,7 @@ fn a_small_hash_costs_one_byte_for_each_name_and_value() {
 }
 
 #[test]
-#[cfg(not(miri))]
+#[cfg_attr(miri, ignore = "too slow")]
 fn active_expiry_takes_a_slice_of_the_fields_and_then_the_key() {
     const FIELDS: usize = 20_000;
     let (key, mut effects) = (Key::new(b"key"), Effects::default());

@@ -73,12 +73,20 @@ pub fn compare_contents(place: &str, got: &Contents, expected: &Contents) -> Res
         let (got, expected) = (got.get(read), expected.get(read));
         // The referee allows for real clocks, which differ.
         let is_exact = command[0].ends_with(b"EXPIRETIME");
-        let is_close = |(got, expected)| !is_exact && Referee::default().agree(command, got, expected);
+        let is_close = |(got, expected)| {
+            (!is_exact && Referee::default().agree(command, got, expected))
+                || (command[0] == b"ZRANGE" && with_plain_zeros(got) == with_plain_zeros(expected))
+        };
         if got != expected && !got.zip(expected).is_some_and(is_close) {
             return Err(difference(&format!("{place}, database {db}"), command, got, expected));
         }
     }
     Ok(())
+}
+
+/// As in Redis, a sorted set that has shrunk loads in the small form, where a zero has no sign.
+fn with_plain_zeros(members_and_scores: &Frame) -> String {
+    show(members_and_scores).replace(" -0 ", " 0 ").replace(" -0]", " 0]")
 }
 
 fn difference(place: &str, command: &Command, got: Option<&Frame>, expected: Option<&Frame>) -> String {

@@ -3,7 +3,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Cursor, Db};
 use crate::{Entry, Key, Kind, UnixMs};
 
-const SCALE: usize = if cfg!(miri) { 80 } else { 20_000 };
+const SCALE: usize = if cfg!(miri) { 500 } else { 20_000 };
 
 /// Most keys share one slot, so that its table splits and merges.
 fn name(number: usize) -> Vec<u8> {

@@ -89,7 +89,7 @@ impl Client {
     /// One field of INFO.
     #[track_caller]
     pub fn info(&mut self, field: &str) -> String {
-        let info = self.text("INFO everything");
+        let info = self.text("INFO everything debug");
         let value = info.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
         let Some(value) = value else { panic!("INFO has no {field}:\n{info}") };
         value.into()

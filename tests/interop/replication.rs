@@ -84,6 +84,8 @@ fn for_each_churn(body: impl Fn(Churn, bool) + Sync) {
 fn churn_around_sync(churn: &mut Churn, peer: Peer, primary: &Server, replicas: &[&Server]) {
     churn.send(primary, |command| suits(peer, command));
     replicas.iter().for_each(|replica| replica.follow(primary));
+    // A FLUSHALL makes Redis kill a child that it has yet to reap, and drop that child's replica.
+    primary.client().await_info("rdb_bgsave_in_progress", "0");
     churn.send(primary, |command| suits(peer, command));
 }
 
